@@ -1,5 +1,5 @@
+import { hasCode, invalid } from "../shared/basics/errors.js";
 import type { Database } from "../shared/database/database.js";
-import { hasCode, invalid } from "../shared/errors.js";
 import { TableInference } from "../shared/etl/tables/infer.js";
 import { quoteNewTable } from "../shared/etl/tables/open.js";
 import { patternReader } from "../shared/etl/values/date-pattern.js";

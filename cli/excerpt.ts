@@ -1,8 +1,8 @@
 import { pipeline } from "node:stream/promises";
-import { invalid } from "../shared/errors.js";
+import { invalid } from "../shared/basics/errors.js";
+import { ignore } from "../shared/basics/waiting.js";
 import { fileChanged, localFile } from "../shared/etl/files/file.js";
 import type { Queue } from "../shared/queue/queue.js";
-import { ignore } from "../shared/waiting.js";
 import { type ImportParameters, sourceFor } from "./file-import.js";
 import { ownQueue } from "./own-task.js";
 

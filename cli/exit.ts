@@ -1,4 +1,4 @@
-import { type ErrorCode, SpillwayError } from "../shared/errors.js";
+import { type ErrorCode, SpillwayError } from "../shared/basics/errors.js";
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, notFound: 3, conflict: 4, database: 5, interrupted: 130 } as const;
 

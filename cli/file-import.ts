@@ -1,6 +1,8 @@
 import { createHash } from "node:crypto";
 import { realpath } from "node:fs/promises";
-import { invalid, messageOf, SpillwayError } from "../shared/errors.js";
+import { invalid, messageOf, SpillwayError } from "../shared/basics/errors.js";
+import { canonicalJson } from "../shared/basics/json.js";
+import { counted } from "../shared/basics/text.js";
 import { localFile } from "../shared/etl/files/file.js";
 import { DECIDE_VALUES } from "../shared/etl/files/file-source.js";
 import {
@@ -12,10 +14,8 @@ import {
   type Source,
   tableSink,
 } from "../shared/index.js";
-import { canonicalJson } from "../shared/json.js";
 import type { Queue } from "../shared/queue/queue.js";
 import type { TaskView } from "../shared/queue/view.js";
-import { counted } from "../shared/text.js";
 import { latestTask, takeUp } from "./own-task.js";
 import { listOf } from "./workspace.js";
 

@@ -1,4 +1,4 @@
-import { SpillwayError } from "../shared/errors.js";
+import { SpillwayError } from "../shared/basics/errors.js";
 import type { Queue } from "../shared/queue/queue.js";
 import type { TaskView, WorkflowView } from "../shared/queue/view.js";
 import { EXIT, interruption } from "./exit.js";

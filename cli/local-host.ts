@@ -2,13 +2,13 @@ import { once } from "node:events";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createAdaptorServer } from "@hono/node-server";
-import { messageOf } from "../shared/errors.js";
+import { messageOf } from "../shared/basics/errors.js";
+import { ignore, sleep, within } from "../shared/basics/waiting.js";
 import { problem } from "../shared/http/problem.js";
 import { respond } from "../shared/http/route.js";
 import { routes } from "../shared/http/routes.js";
-import { nextTick } from "../shared/ncrontab.js";
 import type { Queue } from "../shared/queue/queue.js";
-import { ignore, sleep, within } from "../shared/waiting.js";
+import { nextTick } from "../shared/settings/ncrontab.js";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 const LONGEST_SLEEP_MILLISECONDS = 3_600_000;

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { messageOf } from "../shared/errors.js";
-import { packageVersion } from "../shared/package-file.js";
+import { messageOf } from "../shared/basics/errors.js";
+import { packageVersion } from "../shared/basics/package-file.js";
 import { addBackfill, addPurge } from "./commands/change-table.js";
 import { addControls } from "./commands/controls.js";
 import { addDoctor } from "./commands/doctor.js";

@@ -1,6 +1,6 @@
-import { loggerFrom } from "../shared/logging.js";
+import { printable, shorten } from "../shared/basics/text.js";
 import type { TaskView } from "../shared/queue/view.js";
-import { printable, shorten } from "../shared/text.js";
+import { loggerFrom } from "../shared/reporting/logging.js";
 
 export function say(line: string): void {
   process.stdout.write(`${printable(line)}\n`);

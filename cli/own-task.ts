@@ -1,11 +1,11 @@
+import { hasCode } from "../shared/basics/errors.js";
+import { ignore, sleep } from "../shared/basics/waiting.js";
 import type { Database } from "../shared/database/database.js";
 import { START_A_DRAIN } from "../shared/drain/health.js";
-import { hasCode } from "../shared/errors.js";
 import type { Processor } from "../shared/processor/types.js";
 import { createQueue, type Queue } from "../shared/queue/queue.js";
 import type { TaskView } from "../shared/queue/view.js";
-import { LONGEST_RETENTION_DAYS, type Settings } from "../shared/settings.js";
-import { ignore, sleep } from "../shared/waiting.js";
+import { LONGEST_RETENTION_DAYS, type Settings } from "../shared/settings/settings.js";
 import { EXIT } from "./exit.js";
 import { lookUp } from "./follow.js";
 import { quietLogger, remark } from "./output.js";

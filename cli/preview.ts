@@ -1,7 +1,7 @@
-import { describeChange, showRecord } from "../shared/changes.js";
-import { lenientJson } from "../shared/json.js";
+import { lenientJson } from "../shared/basics/json.js";
+import { counted } from "../shared/basics/text.js";
 import type { Preview } from "../shared/queue/preview.js";
-import { counted } from "../shared/text.js";
+import { describeChange, showRecord } from "../shared/reporting/changes.js";
 import { digits, say, sayJson } from "./output.js";
 
 export function sayPreview(given: Preview, json: boolean | undefined): void {

@@ -1,8 +1,8 @@
 import cliProgress from "cli-progress";
-import { PaceMeter, paceInWords, type TaskSample } from "../shared/pace.js";
+import { printable } from "../shared/basics/text.js";
+import { ignore, sleep } from "../shared/basics/waiting.js";
 import type { TaskView } from "../shared/queue/view.js";
-import { printable } from "../shared/text.js";
-import { ignore, sleep } from "../shared/waiting.js";
+import { PaceMeter, paceInWords, type TaskSample } from "../shared/reporting/pace.js";
 import { digits } from "./output.js";
 
 const POLL_MILLISECONDS = 200;

@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
+import { hasCode, invalid, SpillwayError } from "../shared/basics/errors.js";
+import { counted } from "../shared/basics/text.js";
 import type { Database } from "../shared/database/database.js";
 import type { Engine } from "../shared/database/driver.js";
-import { hasCode, invalid, SpillwayError } from "../shared/errors.js";
-import { namesInAssignments, tokensOf } from "../shared/etl/ranges/sql-text.js";
 import { openTable } from "../shared/etl/tables/open.js";
+import { namesInAssignments, tokensOf } from "../shared/etl/tables/sql-text.js";
 import { azureSqlLoad, defineProcessor, deleteRows, type Processor, updateRows } from "../shared/index.js";
 import type { Queue } from "../shared/queue/queue.js";
 import type { TaskView } from "../shared/queue/view.js";
-import { counted } from "../shared/text.js";
 import { enqueueAfter, latestTask, takeUp, withFlags } from "./own-task.js";
 import { listOf } from "./workspace.js";
 

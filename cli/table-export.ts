@@ -1,17 +1,17 @@
 import { createHash } from "node:crypto";
 import { realpath, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { hasCode, invalid, messageOf, SpillwayError } from "../shared/basics/errors.js";
 import type { DatabaseHandle } from "../shared/database/database.js";
 import { sqlitePathOf } from "../shared/database/open.js";
-import { hasCode, invalid, messageOf, SpillwayError } from "../shared/errors.js";
 import { segmentFolderOf } from "../shared/etl/exports/local-file.js";
-import { tokensOf } from "../shared/etl/ranges/sql-text.js";
-import { allOf, asCondition } from "../shared/etl/tables/keyed-table.js";
 import { openTable } from "../shared/etl/tables/open.js";
+import { allOf, asCondition } from "../shared/etl/tables/relation.js";
+import { tokensOf } from "../shared/etl/tables/sql-text.js";
 import { defineProcessor, fileSink, type Processor, tableSource } from "../shared/index.js";
 import type { Queue } from "../shared/queue/queue.js";
 import type { TaskView } from "../shared/queue/view.js";
-import type { Settings } from "../shared/settings.js";
+import type { Settings } from "../shared/settings/settings.js";
 import { enqueueAfter, latestTask, takeUp, withFlags } from "./own-task.js";
 import { listOf } from "./workspace.js";
 

@@ -3,12 +3,12 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import ownProcessors, { workflows as ownWorkflows } from "../functions/processors/index.js";
+import { hasCode, invalid, messageOf, SpillwayError } from "../shared/basics/errors.js";
 import type { DatabaseHandle } from "../shared/database/database.js";
 import { createDatabase, sqlitePathOf } from "../shared/database/open.js";
-import { hasCode, invalid, messageOf, SpillwayError } from "../shared/errors.js";
-import type { Logger } from "../shared/logging.js";
 import { createQueue, type Queue, type QueueOptions } from "../shared/queue/queue.js";
-import { readSettings, type Settings } from "../shared/settings.js";
+import type { Logger } from "../shared/reporting/logging.js";
+import { readSettings, type Settings } from "../shared/settings/settings.js";
 import { migrate } from "../shared/store/migrations.js";
 import { quietLogger } from "./output.js";
 

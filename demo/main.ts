@@ -4,7 +4,7 @@ import { startLocalHost } from "../cli/local-host.js";
 import { digits, quietLogger, remark, say, sayTable, sayTasks } from "../cli/output.js";
 import { watch } from "../cli/progress.js";
 import { withDatabase } from "../cli/workspace.js";
-import { messageOf } from "../shared/errors.js";
+import { messageOf } from "../shared/basics/errors.js";
 import { createQueue, type Database, migrate, readSettings, type WorkflowView } from "../shared/index.js";
 import { CREDIT, createTables, writeFlightsFile } from "./data.js";
 import { processors, workflow } from "./processors.js";

@@ -1,5 +1,5 @@
 import { credentialFor, type TokenCredential } from "../shared/database/credential.js";
-import type { Telemetry } from "../shared/telemetry.js";
+import type { Telemetry } from "../shared/reporting/telemetry.js";
 
 interface Sdk {
   TelemetryClient: new (

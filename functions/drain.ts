@@ -1,6 +1,6 @@
 import { app } from "@azure/functions";
+import { messageOf } from "../shared/basics/errors.js";
 import type { DrainOptions } from "../shared/drain/drain.js";
-import { messageOf } from "../shared/errors.js";
 import type { Host } from "./host.js";
 import { beforeShutdown } from "./shutdown.js";
 import { STORAGE_CONNECTION } from "./wake-ups.js";

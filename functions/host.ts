@@ -1,5 +1,5 @@
 import type { Queue } from "../shared/queue/queue.js";
-import type { Reporter } from "../shared/telemetry.js";
+import type { Reporter } from "../shared/reporting/telemetry.js";
 import type { WakeUps } from "./wake-ups.js";
 
 /** What the triggers of one app share. */

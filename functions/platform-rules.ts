@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { SpillwayError } from "../shared/basics/errors.js";
 import { sqlitePathOf } from "../shared/database/open.js";
 import { longestTimeout } from "../shared/drain/overrun.js";
-import { SpillwayError } from "../shared/errors.js";
 import type { Queue } from "../shared/queue/queue.js";
 
 /** For logging in before the first claim, and for the last writes and the telemetry after the last one. */

@@ -1,10 +1,10 @@
 import { app } from "@azure/functions";
 import type { TokenCredential } from "../shared/database/credential.js";
 import { createDatabase } from "../shared/database/open.js";
-import { inInvocation } from "../shared/logging.js";
 import { createQueue, type Queue, type QueueOptions } from "../shared/queue/queue.js";
-import { parseSettings, settingsIn, variableOf } from "../shared/settings.js";
-import { Reporter } from "../shared/telemetry.js";
+import { inInvocation } from "../shared/reporting/logging.js";
+import { Reporter } from "../shared/reporting/telemetry.js";
+import { parseSettings, settingsIn, variableOf } from "../shared/settings/settings.js";
 import { applicationInsights } from "./application-insights.js";
 import { registerDrains } from "./drain.js";
 import { registerHttp } from "./http.js";

@@ -1,5 +1,5 @@
 import { app } from "@azure/functions";
-import { within } from "../shared/waiting.js";
+import { within } from "../shared/basics/waiting.js";
 
 /** The host gives a worker five seconds to stop. */
 const STOP_MILLISECONDS = 4500;

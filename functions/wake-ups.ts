@@ -1,8 +1,8 @@
 import type { QueueClient } from "@azure/storage-queue";
+import { messageOf, SpillwayError } from "../shared/basics/errors.js";
+import { ignore, sleep } from "../shared/basics/waiting.js";
 import { credentialFor, type TokenCredential } from "../shared/database/credential.js";
-import { messageOf, SpillwayError } from "../shared/errors.js";
-import type { Logger } from "../shared/logging.js";
-import { ignore, sleep } from "../shared/waiting.js";
+import type { Logger } from "../shared/reporting/logging.js";
 
 export const STORAGE_CONNECTION = "AzureWebJobsStorage";
 

@@ -5,11 +5,11 @@ import { build } from "esbuild";
 
 const { name, version, main, exports, imports } = JSON.parse(readFileSync("package.json", "utf8"));
 const common = { bundle: true, format: "esm", target: "es2023", logLevel: "warning" };
-const dashboard = "dist/shared/http/dashboard";
+const dashboard = "dist/shared/dashboard";
 
 await build({
   ...common,
-  entryPoints: ["shared/http/dashboard/main.ts"],
+  entryPoints: ["shared/dashboard/main.ts"],
   outdir: dashboard,
   minify: true,
   // Preact's licence asks for its notice in every copy, and each page that is served is one.

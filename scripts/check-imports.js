@@ -13,6 +13,7 @@ const LAYERS = [
   "@azure/functions",
   "shared/index.ts",
   "shared/testing/",
+  "shared/dashboard/",
   "shared/http/",
   "shared/queue/",
   "shared/drain/",
@@ -22,20 +23,21 @@ const LAYERS = [
   "shared/processor/",
   "shared/database/",
   "shared/graph/",
-  "shared/*.ts",
+  "shared/reporting/",
+  "shared/settings/",
+  "shared/basics/",
 ];
 
 /** Imports that run down the list, and are refused all the same. */
 const KEPT_APART = [
-  { from: "shared/graph/", to: "shared/*.ts", because: "the graph imports nothing else of ours" },
+  { from: "shared/graph/", to: "shared/basics/", because: "the graph imports nothing else of ours" },
   { from: "shared/etl/", to: "shared/graph/", because: "sources and sinks do not depend on the graph" },
 ];
 
 const root = process.argv[2] ?? fileURLToPath(new URL("..", import.meta.url));
 
 function layerOf(path) {
-  const named = LAYERS.find((layer) => path.startsWith(layer));
-  return named ?? (posix.dirname(path) === "shared" ? "shared/*.ts" : undefined);
+  return LAYERS.find((layer) => path.startsWith(layer));
 }
 
 /** Paths from the root for our own files, and names for packages. Type imports and `import()` count too. */

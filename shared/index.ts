@@ -1,6 +1,14 @@
 // Declarations here and in the SQL Server driver need it, and the tsconfig of `func init` asks for less.
 /// <reference lib="es2022" preserve="true" />
 
+export {
+  type ErrorCode,
+  type FieldProblem,
+  InvalidRequestError,
+  SpillwayError,
+  UnknownRecordTypeError,
+} from "./basics/errors.js";
+export type { Json } from "./basics/json.js";
 export type { QueryingTransaction } from "./database/caller-transaction.js";
 export type { TokenCredential } from "./database/credential.js";
 export type { Database } from "./database/database.js";
@@ -10,14 +18,6 @@ export { type SqlType, type TypedValue, typed } from "./database/typed.js";
 export type { DrainOptions, DrainReport } from "./drain/drain.js";
 export type { Health, HealthStatus } from "./drain/health.js";
 export { type Service, type ServiceHealth, type ServiceOptions, startService } from "./drain/service.js";
-export {
-  type ErrorCode,
-  type FieldProblem,
-  InvalidRequestError,
-  SpillwayError,
-  UnknownRecordTypeError,
-} from "./errors.js";
-export { type AzureSqlLoadOptions, azureSqlLoad } from "./etl/azure-sql-load.js";
 export type { BlobFolder, BlobWriter } from "./etl/exports/block-blob.js";
 export { type FileSinkOptions, fileSink } from "./etl/exports/file-sink.js";
 export { type CsvSourceOptions, csvSource } from "./etl/files/csv.js";
@@ -28,17 +28,16 @@ export { type CopyRowsOptions, copyRows } from "./etl/ranges/copy-rows.js";
 export { type DeleteRowsOptions, deleteRows } from "./etl/ranges/delete-rows.js";
 export { type EachRangeOptions, eachRange } from "./etl/ranges/each-range.js";
 export type { ChildOptions } from "./etl/ranges/family.js";
-export type { KeyRange } from "./etl/ranges/key-range.js";
 export { type UpdateRowsOptions, updateRows } from "./etl/ranges/update-rows.js";
 export { type ChangeSourceOptions, changeSource } from "./etl/sync/change-source.js";
 export { type CompareTablesOptions, type Comparison, compareTables } from "./etl/sync/compare-tables.js";
+export type { KeyRange } from "./etl/tables/key-range.js";
 export { type QuerySourceOptions, querySource } from "./etl/tables/query-source.js";
 export { type TableSinkOptions, tableSink } from "./etl/tables/sink.js";
 export { type TableSourceOptions, tableSource } from "./etl/tables/source.js";
+export { type AzureSqlLoadOptions, azureSqlLoad } from "./etl/throttles/azure-sql-load.js";
 export type { BlobContainer } from "./etl/watch/container.js";
 export { type WatchedFile, type WatchFilesOptions, watchFiles } from "./etl/watch/watch-files.js";
-export type { Json } from "./json.js";
-export type { Logger } from "./logging.js";
 export { defineProcessor } from "./processor/define.js";
 export type {
   FinishContext,
@@ -89,8 +88,9 @@ export type {
 } from "./queue/view.js";
 export type { WorkflowListOptions } from "./queue/workflow-runs.js";
 export type { EnqueuedWorkflow, WorkflowDefinition, WorkflowTask } from "./queue/workflows.js";
-export type { Schedule } from "./schedule.js";
-export { readSettings, type Settings } from "./settings.js";
+export type { Logger } from "./reporting/logging.js";
+export type { Telemetry } from "./reporting/telemetry.js";
+export type { Schedule } from "./settings/schedule.js";
+export { readSettings, type Settings } from "./settings/settings.js";
 export { migrate } from "./store/migrations.js";
 export type { TaskState } from "./store/states.js";
-export type { Telemetry } from "./telemetry.js";

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { invalid } from "../../shared/errors.js";
-import { LOAD_ADVICE, readLoad } from "../../shared/etl/azure-sql-load.js";
+import { invalid } from "../../shared/basics/errors.js";
+import { ignore } from "../../shared/basics/waiting.js";
+import { LOAD_ADVICE, readLoad } from "../../shared/etl/throttles/azure-sql-load.js";
 import type { TaskView } from "../../shared/queue/view.js";
-import { readSettings } from "../../shared/settings.js";
-import { ignore } from "../../shared/waiting.js";
+import { readSettings } from "../../shared/settings/settings.js";
 import { interruption } from "../exit.js";
 import { digits, remark, say, sayJson } from "../output.js";
 import { explainEnd, latestTask, ownQueue, runToEnd, withFlags } from "../own-task.js";

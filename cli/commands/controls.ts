@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { invalid } from "../../shared/errors.js";
+import { invalid } from "../../shared/basics/errors.js";
+import { counted } from "../../shared/basics/text.js";
 import type { Queue } from "../../shared/queue/queue.js";
 import type { Action } from "../../shared/store/states.js";
-import { counted } from "../../shared/text.js";
 import { follow, lookUp, present } from "../follow.js";
 import { say, sayJson } from "../output.js";
 import { type CommonOptions, queueCommand, withQueue } from "../workspace.js";

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { v7 as uuidv7 } from "uuid";
+import { hasCode, messageOf } from "../../shared/basics/errors.js";
 import type { DatabaseHandle } from "../../shared/database/database.js";
-import { hasCode, messageOf } from "../../shared/errors.js";
-import { LOAD_ADVICE, readLoad } from "../../shared/etl/azure-sql-load.js";
+import { LOAD_ADVICE, readLoad } from "../../shared/etl/throttles/azure-sql-load.js";
 import { Registry } from "../../shared/processor/registry.js";
 import { createQueue, type Queue } from "../../shared/queue/queue.js";
-import { readSettings } from "../../shared/settings.js";
+import { readSettings } from "../../shared/settings/settings.js";
 import { Lane } from "../../shared/store/lane.js";
 import { readSchemaStatus, requireSchema, SCRIPTS } from "../../shared/store/migrations.js";
 import { findMissingRights, readServerOptions } from "../../shared/store/statements/diagnosis.js";

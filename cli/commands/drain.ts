@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { counted } from "../../shared/text.js";
+import { counted } from "../../shared/basics/text.js";
 import { EXIT, interruption } from "../exit.js";
 import { say, sayJson, timedLogger } from "../output.js";
 import { type CommonOptions, queueCommand, withQueue } from "../workspace.js";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { type Command, Option } from "commander";
-import { invalid, messageOf } from "../../shared/errors.js";
-import { parseJson } from "../../shared/json.js";
+import { invalid, messageOf } from "../../shared/basics/errors.js";
+import { parseJson } from "../../shared/basics/json.js";
 import type { EnqueueOptions } from "../../shared/queue/enqueue.js";
 import type { Queue } from "../../shared/queue/queue.js";
 import type { WorkflowDefinition } from "../../shared/queue/workflows.js";

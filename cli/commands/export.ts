@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import { invalid } from "../../shared/errors.js";
-import { readSettings } from "../../shared/settings.js";
-import { counted } from "../../shared/text.js";
+import { invalid } from "../../shared/basics/errors.js";
+import { counted } from "../../shared/basics/text.js";
+import { readSettings } from "../../shared/settings/settings.js";
 import { interruption } from "../exit.js";
 import { say, sayJson } from "../output.js";
 import { explainEnd, ownQueue, runToEnd } from "../own-task.js";

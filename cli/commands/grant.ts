@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { invalid } from "../../shared/errors.js";
-import { readSettings } from "../../shared/settings.js";
+import { invalid } from "../../shared/basics/errors.js";
+import { readSettings } from "../../shared/settings/settings.js";
 import { grantScript } from "../../shared/store/sqlserver/rights.js";
 import { say } from "../output.js";
 import { withDatabase, withExamples } from "../workspace.js";

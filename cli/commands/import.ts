@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { invalid } from "../../shared/errors.js";
+import { invalid } from "../../shared/basics/errors.js";
 import { findTable, openTable } from "../../shared/etl/tables/open.js";
 import type { TaskView } from "../../shared/queue/view.js";
-import { readSettings } from "../../shared/settings.js";
+import { readSettings } from "../../shared/settings/settings.js";
 import { createStatementFor } from "../create-table.js";
 import { interruption } from "../exit.js";
 import { FileImport, type ImportOptions } from "../file-import.js";

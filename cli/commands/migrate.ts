@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
+import { invalid } from "../../shared/basics/errors.js";
 import { sqlitePathOf } from "../../shared/database/open.js";
 import { parseConnectionString } from "../../shared/database/sqlserver/connection-string.js";
-import { invalid } from "../../shared/errors.js";
-import { readSettings, type Settings, settingsIn } from "../../shared/settings.js";
+import { readSettings, type Settings, settingsIn } from "../../shared/settings/settings.js";
 import { migrate, readSchemaStatus, readScript, SCRIPTS } from "../../shared/store/migrations.js";
 import { TaskStore } from "../../shared/store/store.js";
 import { EXIT } from "../exit.js";

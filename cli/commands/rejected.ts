@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
+import { printable, shorten } from "../../shared/basics/text.js";
 import type { PageOptions } from "../../shared/queue/lookups.js";
 import { rejectionsAsCsv } from "../../shared/queue/rejections-csv.js";
-import { printable, shorten } from "../../shared/text.js";
 import { writeRejectedAsSource } from "../excerpt.js";
 import { remark, say, sayJson, sayTable } from "../output.js";
 import { type CommonOptions, queueCommand, wholeNumber, withQueue } from "../workspace.js";

@@ -1,5 +1,5 @@
 import { Argument, type Command } from "commander";
-import { invalid } from "../../shared/errors.js";
+import { invalid } from "../../shared/basics/errors.js";
 import type { ScheduleView } from "../../shared/queue/view.js";
 import { say, sayJson, sayTable } from "../output.js";
 import { type CommonOptions, queueCommand, withQueue } from "../workspace.js";

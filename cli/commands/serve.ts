@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import { invalid } from "../../shared/errors.js";
+import { invalid } from "../../shared/basics/errors.js";
 import { createQueue } from "../../shared/queue/queue.js";
-import { readSettings } from "../../shared/settings.js";
+import { readSettings } from "../../shared/settings/settings.js";
 import { EXIT, interruption } from "../exit.js";
 import { startLocalHost } from "../local-host.js";
 import { remark, say, sayJson, timedLogger } from "../output.js";

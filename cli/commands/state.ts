@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { invalid } from "../../shared/errors.js";
-import { type Json, parseJson } from "../../shared/json.js";
+import { invalid } from "../../shared/basics/errors.js";
+import { type Json, parseJson } from "../../shared/basics/json.js";
+import { shorten } from "../../shared/basics/text.js";
 import type { Queue } from "../../shared/queue/queue.js";
-import { shorten } from "../../shared/text.js";
 import { remark, say, sayJson, sayTable } from "../output.js";
 import { type CommonOptions, queueCommand, withQueue } from "../workspace.js";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { invalid } from "../../shared/errors.js";
+import { invalid } from "../../shared/basics/errors.js";
 import { sayJson, sayTask } from "../output.js";
 import { type CommonOptions, positiveNumber, queueCommand, wholeNumber, withQueue } from "../workspace.js";
 

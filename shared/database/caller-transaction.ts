@@ -1,5 +1,5 @@
 import type mssql from "mssql";
-import { invalid } from "../errors.js";
+import { invalid } from "../basics/errors.js";
 import type { Connection, Engine, Row, Values } from "./driver.js";
 
 /** A transaction of any library, such as Kysely, Knex or Prisma, behind a function of your own. */

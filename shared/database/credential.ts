@@ -1,4 +1,4 @@
-import { getOrAdd } from "../collections.js";
+import { getOrAdd } from "../basics/collections.js";
 
 /** The shape of every credential in `@azure/identity`. */
 export interface TokenCredential {

@@ -1,6 +1,6 @@
-import { SpillwayError } from "../errors.js";
-import type { Logger } from "../logging.js";
-import { DEFAULT_CONNECTION_STRING } from "../settings.js";
+import { SpillwayError } from "../basics/errors.js";
+import type { Logger } from "../reporting/logging.js";
+import { DEFAULT_CONNECTION_STRING } from "../settings/settings.js";
 import type { TokenCredential } from "./credential.js";
 import { type Database, DatabaseHandle, handleOf } from "./database.js";
 import type { Driver } from "./driver.js";

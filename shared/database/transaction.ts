@@ -1,5 +1,5 @@
-import { SpillwayError } from "../errors.js";
-import { ignore, Serial } from "../waiting.js";
+import { SpillwayError } from "../basics/errors.js";
+import { ignore, Serial } from "../basics/waiting.js";
 import type { Connection, RequestOptions } from "./driver.js";
 
 /**

@@ -1,4 +1,4 @@
-import { hasCode, unrecoverable } from "../errors.js";
+import { hasCode, unrecoverable } from "../basics/errors.js";
 import { hasBegun } from "../pipeline/new-code.js";
 import { type Turn, turnOf } from "../processor/exclusive.js";
 import type { Failure, Inheritance, Processor } from "../processor/types.js";

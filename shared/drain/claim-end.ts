@@ -1,10 +1,10 @@
-import { SpillwayError } from "../errors.js";
+import { SpillwayError } from "../basics/errors.js";
+import { counted } from "../basics/text.js";
 import type { Activity, Phase } from "../pipeline/step.js";
-import type { Settings } from "../settings.js";
-import type { Basis } from "../store/basis.js";
+import type { Settings } from "../settings/settings.js";
+import type { Bookkeeping } from "../store/bookkeeping.js";
 import type { ClaimStatus } from "../store/statements/claim.js";
-import type { Wish } from "../store/states.js";
-import { counted } from "../text.js";
+import type { StopRequest } from "../store/states.js";
 
 /** Every way that a claim can end. `Claim` has the one `switch` that acts on it. */
 export type ClaimEnd =
@@ -17,13 +17,13 @@ export type ClaimEnd =
   /** The processor threw `RetryLater`, or its throttle held it back. */
   | { kind: "postponed"; until: Date; reason: string | undefined }
   /** The processor threw. The only end but a timeout that costs an attempt. */
-  | { kind: "failed"; error: unknown; phase: Phase; basis?: Basis }
+  | { kind: "failed"; error: unknown; phase: Phase; bookkeeping?: Bookkeeping }
   | { kind: "timed-out"; error: Error }
   /** Too many claims in a row have vanished, so this one did not run the processor. */
   | { kind: "crashed-out"; error: Error }
   /** The host cancelled the drain. */
   | { kind: "shutdown" }
-  | { kind: "stopped"; wish: Wish }
+  | { kind: "stopped"; stopRequest: StopRequest }
   /** The row was deleted from outside. */
   | { kind: "removed" }
   /** The session or its lock is gone, or a write's fate is unknown. Nothing more may be written. */
@@ -34,10 +34,10 @@ export function lockLost(): SpillwayError {
 }
 
 /** The end that the database's answer calls for, or undefined if the claim may go on. */
-export function endFor({ holdsLock, present, wish }: ClaimStatus): ClaimEnd | undefined {
+export function endFor({ holdsLock, present, stopRequest }: ClaimStatus): ClaimEnd | undefined {
   if (!holdsLock) return { kind: "lost", error: lockLost() };
   if (!present) return { kind: "removed" };
-  return wish ? { kind: "stopped", wish } : undefined;
+  return stopRequest ? { kind: "stopped", stopRequest } : undefined;
 }
 
 /** What `context.signal.reason` is when the claim ends before the processor does. */
@@ -45,7 +45,7 @@ export function abortReason(end: ClaimEnd): unknown {
   if (end.kind === "timed-out" || end.kind === "lost") return end.error;
   const why =
     end.kind === "stopped"
-      ? `An operator asked to ${end.wish} the task.`
+      ? `An operator asked to ${end.stopRequest} the task.`
       : end.kind === "removed"
         ? "The task was removed."
         : "The host is shutting down.";

@@ -1,8 +1,8 @@
-import { messageOf } from "../errors.js";
-import { currentTraceParent } from "../logging.js";
+import { messageOf } from "../basics/errors.js";
+import { counted } from "../basics/text.js";
+import { currentTraceParent } from "../reporting/logging.js";
 import type { Runtime } from "../store/runtime.js";
 import type { StoredTask } from "../store/task.js";
-import { counted } from "../text.js";
 import type { ClaimReport } from "./claim.js";
 import type { ClaimEnd } from "./claim-end.js";
 
@@ -25,7 +25,7 @@ function describe(end: ClaimEnd): string {
     case "shutdown":
       return "stopped for the host's shutdown";
     case "stopped":
-      return `stopped for an operator's ${end.wish}`;
+      return `stopped for an operator's ${end.stopRequest}`;
     case "removed":
       return "was removed while it ran";
     case "lost":

@@ -1,4 +1,4 @@
-import { SpillwayError } from "../errors.js";
+import { SpillwayError } from "../basics/errors.js";
 import type { ClaimedTask } from "../store/claimed-task.js";
 import { type ClaimStatus, readStatusFromOutside } from "../store/statements/claim.js";
 import type { TaskStore } from "../store/store.js";
@@ -59,7 +59,7 @@ interface Question {
 }
 
 /**
- * Asks after a claim once a second, so that a lost session or an operator's wish is noticed while the handler is busy.
+ * Asks after a claim once a second, so that a lost session or an operator's stop request is noticed while the handler is busy.
  * While a long statement occupies the session, it asks through the pool.
  */
 export class Watchdog {

@@ -1,4 +1,4 @@
-import { messageOf, unrecoverable } from "../errors.js";
+import { messageOf, unrecoverable } from "../basics/errors.js";
 import { CleanUps, isNeeded, setUp } from "../pipeline/context.js";
 import { Keepsakes } from "../pipeline/keepsakes.js";
 import { Pacer } from "../pipeline/pacer.js";
@@ -7,7 +7,7 @@ import { withNewFields } from "../processor/new-parameters.js";
 import { storedParameters } from "../processor/parameters.js";
 import type { Registration } from "../processor/registry.js";
 import { RetryLater, TooManyRejected } from "../processor/signals.js";
-import { type Basis, toOverflow } from "../store/basis.js";
+import { type Bookkeeping, toOverflow } from "../store/bookkeeping.js";
 import { type ClaimedTask, isOwned } from "../store/claimed-task.js";
 import type { Runtime } from "../store/runtime.js";
 import type { Due } from "../store/statements/claim.js";
@@ -84,17 +84,18 @@ export class Claim {
     signal.throwIfAborted();
     const pacer = new Pacer(processor.maxRecordsPerSecond, signal);
     const end = await doWork({ registration, context, holder, pacer, keepsakes, tuning: task.tuning }, task);
-    if (end.kind === "outdated") return { kind: "failed", error: end.error, phase: "setup", basis: end.basis };
-    if (end.kind === "split") await holder.split(end.ranges, end.basis);
-    if (end.kind === "start-over") await this.#startOver(end.reason, end.basis);
+    if (end.kind === "outdated")
+      return { kind: "failed", error: end.error, phase: "setup", bookkeeping: end.bookkeeping };
+    if (end.kind === "split") await holder.split(end.ranges, end.bookkeeping);
+    if (end.kind === "start-over") await this.#startOver(end.reason, end.bookkeeping);
     return { kind: end.kind === "exhausted" ? "completed" : "yielded" };
   }
 
   /** A cause that keeps coming back would have the task run for ever, so in the end it waits for an operator. */
-  async #startOver(reason: string, basis: Basis): Promise<void> {
-    const startsOver = (basis.startsOver ?? 0) + 1;
+  async #startOver(reason: string, bookkeeping: Bookkeeping): Promise<void> {
+    const startsOver = (bookkeeping.startsOver ?? 0) + 1;
     const givesUp = startsOver > MOST_STARTS_OVER;
-    await this.#hold.startOver({ ...basis, startsOver: givesUp ? undefined : startsOver }, reason);
+    await this.#hold.startOver({ ...bookkeeping, startsOver: givesUp ? undefined : startsOver }, reason);
     if (givesUp) {
       throw unrecoverable(
         `${reason} The task has already started over ${MOST_STARTS_OVER} times. A retry starts it from the beginning.`,
@@ -106,12 +107,12 @@ export class Claim {
   /** Stores the defaults that the task lacks, so that one such as "now" is the same in all its claims. */
   async #completeParameters(): Promise<void> {
     const { processor } = this.#registration;
-    const { parameters, basis } = this.claimed.task;
+    const { parameters, bookkeeping } = this.claimed.task;
     // A row from a plain INSERT has not been past the schema at all.
     const completed =
       parameters === null
         ? await storedParameters(processor, undefined)
-        : await withNewFields(processor, parameters, basis.transformedAway);
+        : await withNewFields(processor, parameters, bookkeeping.transformedAway);
     if (!completed) return;
     await this.#hold.replaceParameters(completed);
     // A partition may have been given a sibling's value, from code that knew fewer fields.
@@ -120,9 +121,9 @@ export class Claim {
 
   #endAfter(error: unknown): ClaimEnd {
     if (error instanceof RetryLater) return { kind: "postponed", until: error.at, reason: error.reason };
-    const { activity, basis } = this.#hold;
+    const { activity, bookkeeping } = this.#hold;
     const overflowed = error instanceof TooManyRejected && {
-      basis: { ...basis, overflow: toOverflow(error.rejections) },
+      bookkeeping: { ...bookkeeping, overflow: toOverflow(error.rejections) },
     };
     return { kind: "failed", error, phase: activity.phase, ...overflowed };
   }
@@ -138,7 +139,7 @@ export class Claim {
       case "completed":
         return this.#complete(end);
       case "failed":
-        await hold.saveFailure(end.error, end.phase, { basis: end.basis });
+        await hold.saveFailure(end.error, end.phase, { bookkeeping: end.bookkeeping });
         await putBack("unchanged");
         return end;
       case "crashed-out":
@@ -162,7 +163,7 @@ export class Claim {
     }
   }
 
-  /** An operator's wish, or a removal, may have got there first. */
+  /** An operator's stop request, or a removal, may have got there first. */
   async #complete(end: ClaimEnd & { kind: "completed" }): Promise<ClaimEnd> {
     const { tally, unsavedLastStep } = this.#hold;
     const { hasDependents, ...status } = await this.#hold.despiteDeadlocks(() =>

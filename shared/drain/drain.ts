@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
-import { Breath } from "../breath.js";
-import { messageOf, SpillwayError } from "../errors.js";
+import { messageOf, SpillwayError } from "../basics/errors.js";
+import { yieldToEventLoop } from "../basics/event-loop.js";
+import { ignore, onAbort, within } from "../basics/waiting.js";
 import { ClaimedTask } from "../store/claimed-task.js";
 import { Lane } from "../store/lane.js";
 import type { Runtime } from "../store/runtime.js";
 import { countFailedCycle } from "../store/statements/heartbeat.js";
-import { ignore, onAbort, within } from "../waiting.js";
+import { DrainBudget } from "./budget.js";
 import { Claim, type ClaimReport } from "./claim.js";
 import type { ClaimEnd } from "./claim-end.js";
 import { announceEnd } from "./claim-log.js";
@@ -13,7 +14,6 @@ import type { DrainSignals } from "./hold.js";
 import { isolation, mustRunAlone } from "./isolation.js";
 import { longestTimeout } from "./overrun.js";
 import { type Choice, Selection } from "./selection.js";
-import { Shift } from "./shift.js";
 import { Upkeep } from "./upkeep.js";
 
 export interface DrainOptions {
@@ -64,7 +64,7 @@ export async function drain(runtime: Runtime, options: DrainOptions): Promise<Dr
 class Drain {
   readonly #shutdown = new AbortController();
   readonly #runtime: Runtime;
-  readonly #shift: Shift;
+  readonly #budget: DrainBudget;
   readonly #selection: Selection;
   readonly #upkeep: Upkeep;
   readonly #idleLanes: Lane[] = [];
@@ -87,7 +87,7 @@ class Drain {
     setMaxListeners(0, shutdown);
     this.#runtime = { ...runtime, store: store.until(shutdown) };
     const processors = registry.all.map(({ processor }) => processor);
-    this.#shift = new Shift(settings, longestTimeout(settings, processors), shutdown, this.#wake);
+    this.#budget = new DrainBudget(settings, longestTimeout(settings, processors), shutdown, this.#wake);
     this.#selection = new Selection(this.#runtime);
     this.#upkeep = new Upkeep(this.#runtime, {
       repeats: options.repeats,
@@ -105,7 +105,7 @@ class Drain {
     const listeners = [onAbort(this.options.signal, () => this.#shutdown.abort()), isolation.onVacant(this.#wake)];
     try {
       await this.#dispatch().catch(this.#fail);
-      const endedBy = this.#shift.inBudget ? "idle" : "budget";
+      const endedBy = this.#budget.inBudget ? "idle" : "budget";
       isolation.withdraw(this);
       await this.#joinLanes();
       await Promise.all(this.#idleLanes.map(({ session }) => session.close()));
@@ -116,16 +116,15 @@ class Drain {
       const durationMilliseconds = Math.round(performance.now() - start);
       return { endedBy: shutdown.aborted ? "signal" : endedBy, ...this.#tally, durationMilliseconds };
     } finally {
-      this.#shift.end();
+      this.#budget.end();
       for (const stopListening of listeners) stopListening();
     }
   }
 
   async #dispatch(): Promise<void> {
-    const breath = new Breath();
-    if (!this.#shift.closed) await this.#upkeep.begin();
-    while (this.#shift.inBudget || (!this.#shift.closed && this.#busyLanes.size > 0)) {
-      await breath.take();
+    if (!this.#budget.closed) await this.#upkeep.begin();
+    while (this.#budget.inBudget || (!this.#budget.closed && this.#busyLanes.size > 0)) {
+      await yieldToEventLoop();
       this.#stirred = false;
       this.#upkeep.tend();
       if (await this.#startNext().catch(this.#fail)) continue;
@@ -136,7 +135,7 @@ class Drain {
 
   /** False if there is nothing to start now, or no way to start it. */
   async #startNext(): Promise<boolean> {
-    if (!this.#shift.open || performance.now() - this.#troubleAt < PAUSE_AFTER_TROUBLE_MILLISECONDS) return false;
+    if (!this.#budget.open || performance.now() - this.#troubleAt < PAUSE_AFTER_TROUBLE_MILLISECONDS) return false;
     if (this.#busyLanes.size >= this.#runtime.settings.lanes) {
       await this.#noticeBacklog();
       return false;
@@ -144,7 +143,7 @@ class Drain {
     const choice = await this.#selection.peek();
     this.#keepsWorkWaiting = choice !== undefined;
     if (!choice) isolation.withdraw(this);
-    if (!choice || !this.#shift.open || !this.#shift.hasTimeFor(choice.registration)) return false;
+    if (!choice || !this.#budget.open || !this.#budget.hasTimeFor(choice.registration)) return false;
     const leaveIsolation = isolation.tryEnter(this, mustRunAlone(choice.crashes, choice.registration.settings));
     if (leaveIsolation) this.#start(choice, leaveIsolation);
     else if (isolation.hasWaitedTooLong(this)) this.#passOver(choice);
@@ -153,7 +152,7 @@ class Drain {
   }
 
   #start(choice: Choice, leaveIsolation: () => void): void {
-    const { signals, leave } = this.#shift.enter(choice.id);
+    const { signals, leave } = this.#budget.enter(choice.id);
     this.#selection.started(choice);
     this.#keepsWorkWaiting = false;
     const busy = this.#useLane(choice, signals)
@@ -226,7 +225,7 @@ class Drain {
   async #noticeBacklog(): Promise<void> {
     const { onBacklog } = this.options;
     const mayNotice = onBacklog && performance.now() - this.#backlogNoticedAt >= BACKLOG_NOTICE_MILLISECONDS;
-    if (!mayNotice && !this.#shift.stuckOn) return;
+    if (!mayNotice && !this.#budget.stuckOn) return;
     this.#keepsWorkWaiting = (await this.#selection.peek()) !== undefined;
     if (!mayNotice || !this.#keepsWorkWaiting) return;
     this.#backlogNoticedAt = performance.now();
@@ -236,8 +235,8 @@ class Drain {
   /** The running task that keeps this drain open, and so the next one from coming, while due tasks cannot start. */
   #heldBy(): string | undefined {
     const inTrouble = performance.now() - this.#troubleAt < 2 * PAUSE_AFTER_TROUBLE_MILLISECONDS;
-    if (inTrouble) return this.#shift.longestRunning;
-    return this.#keepsWorkWaiting || this.#shift.closed ? this.#shift.stuckOn : undefined;
+    if (inTrouble) return this.#budget.longestRunning;
+    return this.#keepsWorkWaiting || this.#budget.closed ? this.#budget.stuckOn : undefined;
   }
 
   /** Running claims go on to their next checkpoint: their own sessions may be perfectly well. */
@@ -245,7 +244,7 @@ class Drain {
     const gaveUpWaiting = this.#shutdown.signal.aborted && error === this.#shutdown.signal.reason;
     if (!gaveUpWaiting) this.#failure ??= { error };
     this.#troubleAt = performance.now();
-    this.#shift.windDown();
+    this.#budget.windDown();
     this.#wake();
   };
 

@@ -1,10 +1,10 @@
-import { messageOf } from "../errors.js";
+import { messageOf } from "../basics/errors.js";
+import { counted } from "../basics/text.js";
+import { ignore, within } from "../basics/waiting.js";
 import type { Runtime } from "../store/runtime.js";
 import { countTasks, readBacklog } from "../store/statements/census.js";
 import { type Heartbeat, readHeartbeat } from "../store/statements/heartbeat.js";
 import { noTasks, stateOf, type TaskState } from "../store/states.js";
-import { counted } from "../text.js";
-import { ignore, within } from "../waiting.js";
 
 export type HealthStatus = "healthy" | "degraded" | "unhealthy";
 

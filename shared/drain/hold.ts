@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { hasCode, messageOf, SpillwayError, unrecoverable } from "../basics/errors.js";
+import { onAbort, Serial } from "../basics/waiting.js";
 import type { DatabaseHandle, Supervisor } from "../database/database.js";
 import type { ErrorClasses, RequestOptions } from "../database/driver.js";
 import { Transaction } from "../database/transaction.js";
-import { hasCode, messageOf, SpillwayError, unrecoverable } from "../errors.js";
 import type { CleanUps } from "../pipeline/context.js";
 import { withRetries } from "../pipeline/retry.js";
 import { Activity, type Holder } from "../pipeline/step.js";
@@ -12,12 +13,11 @@ import type { Turn } from "../processor/exclusive.js";
 import type { Registration } from "../processor/registry.js";
 import { RetryLater } from "../processor/signals.js";
 import type { Context } from "../processor/types.js";
-import type { Basis } from "../store/basis.js";
+import type { Bookkeeping } from "../store/bookkeeping.js";
 import { type Checkpoint, type ClaimedTask, isOwned, type Range } from "../store/claimed-task.js";
 import type { ClaimStatus, FailureRow } from "../store/statements/claim.js";
 import type { TaskStore } from "../store/store.js";
 import type { TurnTaken } from "../store/turn-taking.js";
-import { onAbort, Serial } from "../waiting.js";
 import { abortReason, type ClaimEnd, endFor, lockLost, retryDelay, timeoutError } from "./claim-end.js";
 import { Deadline, Watchdog } from "./claim-timers.js";
 
@@ -68,7 +68,7 @@ export class Hold implements Holder, Supervisor {
   /** The last step's checkpoint, if it is left to go in one request with the completion. */
   unsavedLastStep: Checkpoint | undefined;
   /** As the task's row has it. */
-  basis: Basis;
+  bookkeeping: Bookkeeping;
   /** Why the claim ended before its processor did. The first cause stands. */
   #interruption: ClaimEnd | undefined;
 
@@ -86,7 +86,7 @@ export class Hold implements Holder, Supervisor {
     setMaxListeners(0, this.signal);
     this.#errors = store.database.driver.errors;
     this.#attempts = claimed.task.attempts;
-    this.basis = claimed.task.basis;
+    this.bookkeeping = claimed.task.bookkeeping;
     this.database = store.database.boundTo({ limits: () => this.#limits(), supervisor: this });
     this.#deadline = new Deadline(dispatcherTimeoutMilliseconds, () => this.#timeOut());
     this.#watchdog = new Watchdog(store, claimed, (status) => this.#heed(status));
@@ -168,8 +168,8 @@ export class Hold implements Holder, Supervisor {
   async checkpoint(checkpoint: Checkpoint, transaction: Transaction | undefined): Promise<void> {
     this.activity.phase = "checkpoint";
     this.signals.onCheckpoint();
-    const { last, rejections, basis } = checkpoint;
-    const onlyCompletionFollows = last && !basis.finishes && this.cleanUps.none;
+    const { last, rejections, bookkeeping } = checkpoint;
+    const onlyCompletionFollows = last && !bookkeeping.finishes && this.cleanUps.none;
     if (onlyCompletionFollows && !transaction && rejections.length === 0) {
       this.signal.throwIfAborted();
       this.unsavedLastStep = checkpoint;
@@ -189,7 +189,7 @@ export class Hold implements Holder, Supervisor {
     // A step's transaction has rolled back with a deadlock, so the loop runs the whole step again.
     const status = await (transaction ? save() : this.despiteDeadlocks(save));
     if (isOwned(status)) this.tally.records += checkpoint.completedCount;
-    this.basis = checkpoint.basis;
+    this.bookkeeping = checkpoint.bookkeeping;
     if (processor.resetAttemptsOnProgress) this.#attempts = 0;
     return status;
   }
@@ -200,9 +200,9 @@ export class Hold implements Holder, Supervisor {
     return withRetries(policy, this.claimed.lane.session.lost, write);
   }
 
-  async split(ranges: readonly Range[], basis: Basis): Promise<void> {
+  async split(ranges: readonly Range[], bookkeeping: Bookkeeping): Promise<void> {
     this.tally.affectsOthers = true;
-    await this.#advance((options) => this.despiteDeadlocks(() => this.claimed.split(ranges, basis, options)));
+    await this.#advance((options) => this.despiteDeadlocks(() => this.claimed.split(ranges, bookkeeping, options)));
   }
 
   takePace(milliseconds: number): Promise<number> {
@@ -213,8 +213,8 @@ export class Hold implements Holder, Supervisor {
     return this.#aside((options) => this.claimed.trimHistory(options));
   }
 
-  async startOver(basis: Basis, reason: string): Promise<void> {
-    await this.#advance((options) => this.despiteDeadlocks(() => this.claimed.startOver(basis, reason, options)));
+  async startOver(bookkeeping: Bookkeeping, reason: string): Promise<void> {
+    await this.#advance((options) => this.despiteDeadlocks(() => this.claimed.startOver(bookkeeping, reason, options)));
   }
 
   async takeTurn(turn: Turn): Promise<TurnTaken> {
@@ -255,7 +255,11 @@ export class Hold implements Holder, Supervisor {
     });
   }
 
-  async saveFailure(error: unknown, phase: string, more?: Pick<FailureRow, "pageLimit" | "basis">): Promise<void> {
+  async saveFailure(
+    error: unknown,
+    phase: string,
+    more?: Pick<FailureRow, "pageLimit" | "bookkeeping">,
+  ): Promise<void> {
     await this.#stopGivingWay();
     const halt = phase === "crash" || hasCode(error, "unrecoverable");
     const failure = {

@@ -1,4 +1,4 @@
-import type { Settings } from "../settings.js";
+import type { Settings } from "../settings/settings.js";
 
 /** A little over the usual slice, by the end of which every claim but a long step has yielded. */
 const LONGEST_WAIT_MILLISECONDS = 40_000;

@@ -1,5 +1,5 @@
 import type { Processor } from "../processor/types.js";
-import type { Settings } from "../settings.js";
+import type { Settings } from "../settings/settings.js";
 
 export const OVERRUN =
   "A task was told to stop and ignores its signal, so this drain cannot end and no other starts here.";

@@ -1,9 +1,9 @@
-import { messageOf } from "../errors.js";
-import type { Logger } from "../logging.js";
+import { messageOf } from "../basics/errors.js";
+import { counted } from "../basics/text.js";
+import { ignore, onAbort, sleep, within } from "../basics/waiting.js";
 import type { Processor } from "../processor/types.js";
-import { parseSettings, type Settings } from "../settings.js";
-import { counted } from "../text.js";
-import { ignore, onAbort, sleep, within } from "../waiting.js";
+import type { Logger } from "../reporting/logging.js";
+import { parseSettings, type Settings } from "../settings/settings.js";
 import type { DrainOptions } from "./drain.js";
 import { type HealthStatus, statusAfter } from "./health.js";
 import { hasOverrun, OVERRUN } from "./overrun.js";

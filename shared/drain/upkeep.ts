@@ -1,6 +1,7 @@
-import { Breath } from "../breath.js";
-import { messageOf } from "../errors.js";
-import { nextTick } from "../ncrontab.js";
+import { messageOf } from "../basics/errors.js";
+import { yieldToEventLoop } from "../basics/event-loop.js";
+import { within } from "../basics/waiting.js";
+import { nextTick } from "../settings/ncrontab.js";
 import type { Runtime } from "../store/runtime.js";
 import { readBacklog } from "../store/statements/census.js";
 import { forgetTasks, selectExpired } from "../store/statements/forget.js";
@@ -8,7 +9,6 @@ import { beat } from "../store/statements/heartbeat.js";
 import { deleteSomeRejections } from "../store/statements/rejections.js";
 import { passTurns } from "../store/statements/turns.js";
 import { forgetEmptyWorkflows } from "../store/statements/workflows.js";
-import { within } from "../waiting.js";
 import type { DrainOptions } from "./drain.js";
 import { runRecurringJobs } from "./recurring.js";
 
@@ -172,9 +172,8 @@ export class Upkeep {
 
   async #prune(): Promise<void> {
     const { store, settings } = this.runtime;
-    const breath = new Breath();
     const mayGoOn = async () => {
-      await breath.take();
+      await yieldToEventLoop();
       this.#mayHaveExpired ||= performance.now() > this.#pruneUntil;
       return !this.host.signal.aborted && performance.now() <= this.#pruneUntil;
     };

@@ -1,4 +1,4 @@
-import { parseJson } from "../json.js";
+import { parseJson } from "../basics/json.js";
 
 const LARGEST_BODY_BYTES = 1024 * 1024;
 

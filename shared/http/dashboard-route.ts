@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { packageFile } from "../package-file.js";
+import { packageFile } from "../basics/package-file.js";
 import { route } from "./route.js";
 
 /** Without one, a browser asks the host for `/favicon.ico`. */
@@ -7,7 +7,7 @@ const ICON = `data:image/svg+xml,${encodeURIComponent(
   '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path d="M1 3h5v5h4v5h5" fill="none" stroke="#1d66b5" stroke-width="2.5"/></svg>',
 )}`;
 
-const bundled = (name: string) => packageFile(`dist/shared/http/dashboard/${name}`);
+const bundled = (name: string) => packageFile(`dist/shared/dashboard/${name}`);
 const hashOf = (text: string) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
 function assemble() {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { packageVersion } from "../package-file.js";
+import { packageVersion } from "../basics/package-file.js";
 import { problemView } from "./problem.js";
 import type { Route } from "./route.js";
 

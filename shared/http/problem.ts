@@ -1,7 +1,13 @@
 import { STATUS_CODES } from "node:http";
 import { z } from "zod";
+import {
+  type ErrorCode,
+  InvalidRequestError,
+  messageOf,
+  SpillwayError,
+  UnknownRecordTypeError,
+} from "../basics/errors.js";
 import { handleOf } from "../database/database.js";
-import { type ErrorCode, InvalidRequestError, messageOf, SpillwayError, UnknownRecordTypeError } from "../errors.js";
 import type { Queue } from "../queue/queue.js";
 import { BodyTooLargeError } from "./body.js";
 

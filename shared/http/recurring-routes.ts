@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Json } from "../json.js";
+import type { Json } from "../basics/json.js";
 import { exclusiveKey, recordType, stateListOptions } from "../queue/requests.js";
 import { savedState, scheduleView } from "../queue/view.js";
 import { paged, type Route, route } from "./route.js";

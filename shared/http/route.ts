@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseRequest } from "../errors.js";
+import { parseRequest } from "../basics/errors.js";
 import type { Queue } from "../queue/queue.js";
 import { readJson } from "./body.js";
 import { problemFor } from "./problem.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type ErrorCode, invalid, messageOf, SpillwayError } from "../errors.js";
-import { lenientJson } from "../json.js";
+import { type ErrorCode, invalid, messageOf, SpillwayError } from "../basics/errors.js";
+import { lenientJson } from "../basics/json.js";
 import { notFound } from "../queue/lookups.js";
 import { rejectionsAsCsv } from "../queue/rejections-csv.js";
 import * as requests from "../queue/requests.js";

@@ -1,4 +1,4 @@
-import { unrecoverable } from "../errors.js";
+import { unrecoverable } from "../basics/errors.js";
 import type { Steps } from "../processor/steps.js";
 import type { Context, Processor, Sink, Source } from "../processor/types.js";
 import type { StoredTask } from "../store/task.js";

@@ -1,7 +1,7 @@
-import { unrecoverable } from "../errors.js";
+import { unrecoverable } from "../basics/errors.js";
+import { isStorable, shorten } from "../basics/text.js";
 import { LONGEST_CURSOR, type Page } from "../processor/types.js";
-import type { Trail } from "../store/basis.js";
-import { isStorable, shorten } from "../text.js";
+import type { Trail } from "../store/bookkeeping.js";
 
 /** Refuses a cursor that could not be stored as it is, or that would never end. */
 export function checkCursor(next: unknown, cursor: string | null): void {

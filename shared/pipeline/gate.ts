@@ -1,6 +1,6 @@
-import { unrecoverable } from "../errors.js";
+import { unrecoverable } from "../basics/errors.js";
+import { ignore, sleep, unlessAborted } from "../basics/waiting.js";
 import { RetryLater } from "../processor/signals.js";
-import { ignore, sleep, unlessAborted } from "../waiting.js";
 import type { StepEnvironment } from "./step.js";
 
 /** Under a tuned rate a step has this long's worth of records, so that the rate is even and can change soon. */

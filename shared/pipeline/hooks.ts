@@ -1,9 +1,9 @@
+import { unrecoverable } from "../basics/errors.js";
+import { findJsonFault, type Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
-import { unrecoverable } from "../errors.js";
-import { findJsonFault, type Json } from "../json.js";
 import type { Finished, Flushed, Lifecycle, OpenContext, Opened } from "../processor/lifecycle.js";
 import type { Context, Processor } from "../processor/types.js";
-import type { Positions } from "../store/basis.js";
+import type { Positions } from "../store/bookkeeping.js";
 
 const LARGEST_POSITION = 64 * 1024;
 

@@ -1,5 +1,5 @@
-import { unrecoverable } from "../errors.js";
-import { type Json, keptJson } from "../json.js";
+import { unrecoverable } from "../basics/errors.js";
+import { type Json, keptJson } from "../basics/json.js";
 import type { Processor } from "../processor/types.js";
 import type { Kept } from "../store/claimed-task.js";
 

@@ -1,9 +1,9 @@
+import { sleep } from "../basics/waiting.js";
 import { handleOf } from "../database/database.js";
 import type { Transaction } from "../database/transaction.js";
 import type { Context } from "../processor/types.js";
-import type { Basis } from "../store/basis.js";
+import type { Bookkeeping } from "../store/bookkeeping.js";
 import { NO_PROGRESS, type Progress } from "../store/claimed-task.js";
-import { sleep } from "../waiting.js";
 import { follow } from "./cursor.js";
 import { askThrottle, waitForTunedRate } from "./gate.js";
 import type { Hooks } from "./hooks.js";
@@ -26,7 +26,7 @@ export class StepLoop {
   constructor(
     private readonly environment: StepEnvironment,
     private readonly work: Work,
-    private readonly saved: { hooks: Hooks; basis: Basis },
+    private readonly saved: { hooks: Hooks; bookkeeping: Bookkeeping },
     start: Place,
   ) {
     this.#place = start;
@@ -137,7 +137,7 @@ export class StepLoop {
   }
 
   async #commit(step: Progress, context: Context, transaction: Transaction | undefined, required: boolean) {
-    const { hooks, basis } = this.saved;
+    const { hooks, bookkeeping } = this.saved;
     const { holder, keepsakes } = this.environment;
     const progress = this.#unsaved ? sum(this.#unsaved, step) : step;
     context.signal.throwIfAborted();
@@ -148,7 +148,7 @@ export class StepLoop {
       await transaction?.assertCommittable();
       const { pending } = keepsakes;
       const pageLimit = this.work.size?.stored ?? null;
-      const checkpoint = { ...progress, ...pending, basis, positions, pageLimit };
+      const checkpoint = { ...progress, ...pending, bookkeeping, positions, pageLimit };
       if (hooks.finishes) {
         positions.heldState = checkpoint.state ?? positions.heldState;
         checkpoint.state = undefined;

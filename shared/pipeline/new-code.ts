@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { canonicalJson } from "../json.js";
+import { canonicalJson } from "../basics/json.js";
+import { shorten } from "../basics/text.js";
 import type { Facts } from "../processor/lifecycle.js";
-import type { Origin } from "../store/basis.js";
+import type { Origin } from "../store/bookkeeping.js";
 import type { StoredTask } from "../store/task.js";
-import { shorten } from "../text.js";
 
-type Begun = Pick<StoredTask, "cursor" | "sourceExhausted" | "partitionOf" | "basis">;
+type Begun = Pick<StoredTask, "cursor" | "sourceExhausted" | "partitionOf" | "bookkeeping">;
 
 const START_OVER = "retry it from the beginning (spillway retry ID --from-start)";
 
@@ -25,7 +25,7 @@ function changesIn(owner: string, before: Facts | undefined, now: Facts | undefi
 /** Why the task may not go on from its checkpoint with the code that is deployed now. Undefined if it may. */
 export function objectionTo(now: Origin, task: Begun): string | undefined {
   if (!hasBegun(task)) return undefined;
-  const { origin = {}, offered } = task.basis;
+  const { origin = {}, offered } = task.bookkeeping;
   const since = (changes: string[]) => `The processor has changed since this task began: ${changes.join(", and ")}.`;
 
   const moved = changesIn("its", origin.source, now.source);
@@ -43,5 +43,5 @@ export function objectionTo(now: Origin, task: Begun): string | undefined {
 
 /** Changes that the task goes on through, and that someone reading the log should know of. */
 export function remarksOn(now: Origin, task: Begun): string[] {
-  return hasBegun(task) ? changesIn("its", task.basis.origin?.notes, now.notes) : [];
+  return hasBegun(task) ? changesIn("its", task.bookkeeping.origin?.notes, now.notes) : [];
 }

@@ -1,5 +1,5 @@
-import { Breath } from "../breath.js";
-import { sleep } from "../waiting.js";
+import { yieldToEventLoop } from "../basics/event-loop.js";
+import { sleep } from "../basics/waiting.js";
 
 /** Timers fire a little late. Making up that much keeps the rate true without allowing a burst after a stall. */
 const CATCH_UP_MILLISECONDS = 50;
@@ -7,7 +7,6 @@ const CATCH_UP_MILLISECONDS = 50;
 /** Holds a claim to `maxRecordsPerSecond`, and keeps it from starving the event loop. */
 export class Pacer {
   #nextAt = performance.now();
-  readonly #breath = new Breath();
 
   constructor(
     private readonly recordsPerSecond: number | undefined,
@@ -25,6 +24,6 @@ export class Pacer {
   }
 
   breathe(): Promise<void> | undefined {
-    return this.#breath.take();
+    return yieldToEventLoop();
   }
 }

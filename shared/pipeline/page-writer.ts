@@ -1,6 +1,6 @@
-import { chunks } from "../collections.js";
+import { chunks } from "../basics/collections.js";
+import { unrecoverable } from "../basics/errors.js";
 import type { Transaction } from "../database/transaction.js";
-import { unrecoverable } from "../errors.js";
 import { AmbiguousValue, RejectRecord, RejectRecords } from "../processor/signals.js";
 import type { Page, Processor, WriteContext } from "../processor/types.js";
 import { allWhileTrue } from "./concurrently.js";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Page, Sink, Source } from "../processor/types.js";
-import { DEFAULT_BATCH_SIZES } from "../settings.js";
+import { DEFAULT_BATCH_SIZES } from "../settings/settings.js";
 import { checkPage } from "./cursor.js";
 import { type PageTools, PageWriter, type RecordTarget } from "./page-writer.js";
 import { Prefetcher } from "./prefetcher.js";

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
-import { bytesOf, LARGEST_PAGE_BYTES } from "../bytes.js";
+import { bytesOf, LARGEST_PAGE_BYTES } from "../basics/bytes.js";
+import { onAbort } from "../basics/waiting.js";
 import type { Page } from "../processor/types.js";
-import { onAbort } from "../waiting.js";
 import { checkPage } from "./cursor.js";
 
 export interface FetchedPage {

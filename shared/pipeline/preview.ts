@@ -1,7 +1,7 @@
+import { counted } from "../basics/text.js";
 import { RejectRecord } from "../processor/signals.js";
 import type { Change, StepContext, Steps } from "../processor/steps.js";
 import type { Context, Processor, Rejection, Source } from "../processor/types.js";
-import { counted } from "../text.js";
 import { makePart } from "./context.js";
 import { checkPage } from "./cursor.js";
 import { atTheBeginning, Hooks } from "./hooks.js";

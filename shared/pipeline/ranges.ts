@@ -1,4 +1,4 @@
-import type { Json } from "../json.js";
+import type { Json } from "../basics/json.js";
 import type { StepContext, Steps } from "../processor/steps.js";
 import type { Context } from "../processor/types.js";
 import { checkCursor } from "./cursor.js";

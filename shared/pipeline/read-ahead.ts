@@ -1,6 +1,6 @@
-import { messageOf, unrecoverable } from "../errors.js";
+import { messageOf, unrecoverable } from "../basics/errors.js";
+import { onAbort, within } from "../basics/waiting.js";
 import type { Context, Source } from "../processor/types.js";
-import { onAbort, within } from "../waiting.js";
 import type { Place, StepEnvironment } from "./step.js";
 
 const LONGEST_WAIT_FOR_COUNT_MILLISECONDS = 2000;

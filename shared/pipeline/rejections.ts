@@ -1,6 +1,6 @@
+import { counted } from "../basics/text.js";
 import { TooManyRejected } from "../processor/signals.js";
 import type { Page, Rejection } from "../processor/types.js";
-import { counted } from "../text.js";
 
 /** The bad records of one page, held to the task's `maxRejected`. */
 export class PageRejections {

@@ -1,8 +1,8 @@
+import { hasCode } from "../basics/errors.js";
+import { sleep } from "../basics/waiting.js";
 import { isDeadlock } from "../database/sqlserver/errors.js";
-import { hasCode } from "../errors.js";
 import { AmbiguousValue, RejectRecord, RetryLater } from "../processor/signals.js";
 import type { TransientRetry } from "../processor/types.js";
-import { sleep } from "../waiting.js";
 
 /** Partitions that write to one table can deadlock. The server has rolled the loser's page back, so it can run again. */
 export const AFTER_DEADLOCK: TransientRetry = { times: 5, delayMilliseconds: 100, when: isDeadlock };

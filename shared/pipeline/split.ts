@@ -1,10 +1,10 @@
-import { unrecoverable } from "../errors.js";
-import { findJsonFault, type Json } from "../json.js";
+import { unrecoverable } from "../basics/errors.js";
+import { findJsonFault, type Json } from "../basics/json.js";
+import { ignore, unlessAborted } from "../basics/waiting.js";
 import { MOST_PARTITIONS, type Source } from "../processor/types.js";
-import type { Basis } from "../store/basis.js";
+import type { Bookkeeping } from "../store/bookkeeping.js";
 import { NO_PROGRESS } from "../store/claimed-task.js";
 import type { StoredTask } from "../store/task.js";
-import { ignore, unlessAborted } from "../waiting.js";
 import { makePart } from "./context.js";
 import { withRetries } from "./retry.js";
 import type { StepEnvironment } from "./step.js";
@@ -15,7 +15,7 @@ export async function split(
   environment: StepEnvironment,
   source: Pick<Source<unknown>, "split" | "lifecycle">,
   task: StoredTask,
-  basis: Basis,
+  bookkeeping: Bookkeeping,
 ): Promise<WorkEnd> {
   const { registration, context, holder, pacer } = environment;
   holder.activity.enter("split");
@@ -28,7 +28,10 @@ export async function split(
     const surveyed = await retrying(() => source.lifecycle?.survey?.({ ...context, partitions, position }));
     position = surveyed?.position;
     if (!surveyed || surveyed.done) break;
-    await holder.checkpoint({ ...NO_PROGRESS, basis, positions: { survey: position }, pageLimit: null }, undefined);
+    await holder.checkpoint(
+      { ...NO_PROGRESS, bookkeeping, positions: { survey: position }, pageLimit: null },
+      undefined,
+    );
     await pacer.breathe();
     if (holder.sliceOver.aborted) return { kind: "yielded" };
     holder.activity.enter("split");
@@ -42,7 +45,7 @@ export async function split(
   // With no partition to complete, nothing would ever release the whole.
   if (ranges.length === 0) return { kind: "exhausted" };
   const counts = await countEach(environment, ranges);
-  return { kind: "split", ranges: ranges.map((range, index) => ({ range, totalCount: counts[index] })), basis };
+  return { kind: "split", ranges: ranges.map((range, index) => ({ range, totalCount: counts[index] })), bookkeeping };
 }
 
 const LONGEST_COUNTING_MILLISECONDS = 2000;

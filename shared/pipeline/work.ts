@@ -1,7 +1,7 @@
+import { unrecoverable } from "../basics/errors.js";
 import { handleOf } from "../database/database.js";
-import { unrecoverable } from "../errors.js";
 import type { Context, Processor, Sink, Source } from "../processor/types.js";
-import type { Basis } from "../store/basis.js";
+import type { Bookkeeping } from "../store/bookkeeping.js";
 import { NO_PROGRESS, type Range } from "../store/claimed-task.js";
 import type { StoredTask } from "../store/task.js";
 import { makePart } from "./context.js";
@@ -18,11 +18,11 @@ import type { StepEnvironment, Work } from "./step.js";
 
 export type WorkEnd =
   | { kind: "exhausted" | "yielded" }
-  | { kind: "split"; ranges: readonly Range[]; basis: Basis }
+  | { kind: "split"; ranges: readonly Range[]; bookkeeping: Bookkeeping }
   /** A hook has found that what the task saved is of no use. */
-  | { kind: "start-over"; reason: string; basis: Basis }
-  /** The task began with other code. `basis` records what it was offered. */
-  | { kind: "outdated"; error: Error; basis: Basis };
+  | { kind: "start-over"; reason: string; bookkeeping: Bookkeeping }
+  /** The task began with other code. `bookkeeping` records what it was offered. */
+  | { kind: "outdated"; error: Error; bookkeeping: Bookkeeping };
 
 /** A count that two claims did not outlast would only scan the table again in every slice. */
 const MOST_COUNTS = 2;
@@ -32,14 +32,14 @@ export async function doWork(environment: StepEnvironment, task: StoredTask): Pr
   const { context, holder } = environment;
   const { processor } = environment.registration;
   // Only clean-up and completion are left from an earlier claim.
-  if (task.sourceExhausted && !task.basis.finishes) return { kind: "exhausted" };
+  if (task.sourceExhausted && !task.bookkeeping.finishes) return { kind: "exhausted" };
   await askThrottle(environment);
   holder.activity.enter("setup");
   if (processor.run) {
     const loop = new StepLoop(
       environment,
       singleStep(environment),
-      { hooks: new Hooks({}, {}), basis: task.basis },
+      { hooks: new Hooks({}, {}), bookkeeping: task.bookkeeping },
       task,
     );
     return { kind: await loop.run() };
@@ -60,16 +60,20 @@ export async function doWork(environment: StepEnvironment, task: StoredTask): Pr
   const origin = { version: processor.version, source: opened.source.identity, sink: opened.sink.identity, notes };
   const objection = objectionTo(origin, task);
   if (objection)
-    return { kind: "outdated", error: unrecoverable(objection), basis: { ...task.basis, offered: origin } };
+    return { kind: "outdated", error: unrecoverable(objection), bookkeeping: { ...task.bookkeeping, offered: origin } };
   for (const remark of remarksOn(origin, task)) {
     context.log.warn(
       `Task ${task.id} goes on from its checkpoint, though ${remark}. Earlier records stay as they are.`,
     );
   }
-  const basis = { transformedAway: task.basis.transformedAway, startsOver: task.basis.startsOver, origin };
+  const bookkeeping = {
+    transformedAway: task.bookkeeping.transformedAway,
+    startsOver: task.bookkeeping.startsOver,
+    origin,
+  };
   const reason = opened.sink.startOver ?? opened.source.startOver;
-  if (reason) return { kind: "start-over", reason, basis };
-  if (task.partitions !== null) return split(environment, source, task, basis);
+  if (reason) return { kind: "start-over", reason, bookkeeping };
+  if (task.partitions !== null) return split(environment, source, task, bookkeeping);
 
   // What a transform makes of the source's fields cannot be known beforehand.
   const columns = processor.transform ? undefined : opened.source.columns;
@@ -82,7 +86,7 @@ export async function doWork(environment: StepEnvironment, task: StoredTask): Pr
     if (lock && !processor.transactional) throw unrecoverable("A source that reads under lock needs transactional.");
     const readAhead = new ReadAhead(environment, source);
     holder.activity.enter("fetch");
-    const { countsBegun = 0 } = task.basis;
+    const { countsBegun = 0 } = task.bookkeeping;
     const counts = "count" in source && task.totalCount === null && countsBegun < MOST_COUNTS;
     if (counts) await readAhead.startCount();
     const shared = { readAhead, mostRecords, pageLimit: task.pageLimit, crashes: task.crashes };
@@ -92,17 +96,17 @@ export async function doWork(environment: StepEnvironment, task: StoredTask): Pr
         : (lock ? lockedPages : prefetchedPages)(environment, { ...shared, source: source as Source<unknown>, sink });
     const saved = {
       hooks,
-      basis: {
-        ...basis,
+      bookkeeping: {
+        ...bookkeeping,
         finishes: hooks.finishes || undefined,
-        countsBegun: counts ? countsBegun + 1 : task.basis.countsBegun,
+        countsBegun: counts ? countsBegun + 1 : task.bookkeeping.countsBegun,
       },
     };
     const loop = new StepLoop(writing, work, saved, task);
     if ((await loop.run()) === "yielded") return { kind: "yielded" };
     cursor = loop.cursor;
   }
-  return finish(writing, hooks, cursor, basis);
+  return finish(writing, hooks, cursor, bookkeeping);
 }
 
 /** Runs the `finish` hooks, with a checkpoint each time that one of them has more to do. */
@@ -110,9 +114,15 @@ async function finish(
   { context, holder, pacer, keepsakes }: StepEnvironment,
   hooks: Hooks,
   cursor: string | null,
-  basis: Basis,
+  bookkeeping: Bookkeeping,
 ): Promise<WorkEnd> {
-  const atTheEnd = { ...NO_PROGRESS, cursor, last: true, pageLimit: null, basis: { ...basis, finishes: true } };
+  const atTheEnd = {
+    ...NO_PROGRESS,
+    cursor,
+    last: true,
+    pageLimit: null,
+    bookkeeping: { ...bookkeeping, finishes: true },
+  };
   async function save(): Promise<void> {
     await holder.checkpoint({ ...atTheEnd, ...keepsakes.pending, positions: hooks.positions }, undefined);
     keepsakes.pending = {};
@@ -129,7 +139,7 @@ async function finish(
     if (heldState !== undefined) keepsakes.pending = { state: heldState, ...keepsakes.pending };
     if (Object.keys(keepsakes.pending).length > 0) await save();
   }
-  return typeof end === "string" ? { kind: end } : { kind: "start-over", reason: end.startOver, basis };
+  return typeof end === "string" ? { kind: end } : { kind: "start-over", reason: end.startOver, bookkeeping };
 }
 
 /** A processor's `run`. */

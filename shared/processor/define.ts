@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { describeProblems, problemsOf, SpillwayError } from "../errors.js";
-import { scheduleSchema } from "../schedule.js";
-import { isStorable } from "../text.js";
+import { describeProblems, problemsOf, SpillwayError } from "../basics/errors.js";
+import { isStorable } from "../basics/text.js";
+import { scheduleSchema } from "../settings/schedule.js";
 import type { Naming } from "./required-parameters.js";
 import type { OneKindOfWork, Processor, ProcessorDefinition } from "./types.js";
 

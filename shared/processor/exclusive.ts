@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { invalid, messageOf } from "../errors.js";
-import { isStorable } from "../text.js";
+import { invalid, messageOf } from "../basics/errors.js";
+import { isStorable } from "../basics/text.js";
 import type { Processor } from "./types.js";
 
 export const LONGEST_EXCLUSIVE_KEY = 256;

@@ -1,5 +1,5 @@
+import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
-import type { Json } from "../json.js";
 import type { Awaitable, Context } from "./types.js";
 
 /** Named facts in words, such as `{ table: "dbo.orders", key: "id" }`. */

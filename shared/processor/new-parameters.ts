@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { unrecoverable } from "../errors.js";
-import { findJsonFault } from "../json.js";
+import { unrecoverable } from "../basics/errors.js";
+import { findJsonFault } from "../basics/json.js";
 import type { Processor } from "./types.js";
 
 /*

@@ -1,6 +1,6 @@
-import { bytesOf } from "../bytes.js";
-import { InvalidRequestError, invalid, problemsOf } from "../errors.js";
-import { findJsonFault } from "../json.js";
+import { bytesOf } from "../basics/bytes.js";
+import { InvalidRequestError, invalid, problemsOf } from "../basics/errors.js";
+import { findJsonFault } from "../basics/json.js";
 import { fieldsTransformedAway } from "./new-parameters.js";
 import type { Processor } from "./types.js";
 
@@ -38,5 +38,5 @@ export async function storedParameters(
 /** All that a new task's row holds about its parameters. */
 export async function parameterColumns(processor: Processor, given: unknown, path?: PropertyKey[]) {
   const parameters = await storedParameters(processor, given, path);
-  return { parameters, basis: { transformedAway: await fieldsTransformedAway(processor, parameters) } };
+  return { parameters, bookkeeping: { transformedAway: await fieldsTransformedAway(processor, parameters) } };
 }

@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { messageOf, UnknownRecordTypeError } from "../errors.js";
-import { findJsonFault } from "../json.js";
-import { parseSettings, type Settings } from "../settings.js";
+import { messageOf, UnknownRecordTypeError } from "../basics/errors.js";
+import { findJsonFault } from "../basics/json.js";
+import { parseSettings, type Settings } from "../settings/settings.js";
 import { checkProcessor, invalidProcessor, OVERRIDES } from "./define.js";
 import type { Processor } from "./types.js";
 

@@ -1,4 +1,4 @@
-import { SpillwayError } from "../errors.js";
+import { SpillwayError } from "../basics/errors.js";
 import type { Rejection } from "./types.js";
 
 /** Throw it to end the claim and run again at `at`. It costs no attempt. */

@@ -1,8 +1,8 @@
 import type { z } from "zod";
+import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
-import type { Json } from "../json.js";
-import type { Logger } from "../logging.js";
-import type { Schedule } from "../schedule.js";
+import type { Logger } from "../reporting/logging.js";
+import type { Schedule } from "../settings/schedule.js";
 import type { Lifecycle } from "./lifecycle.js";
 import type { GivenItsParameters, Naming } from "./required-parameters.js";
 import type { Steps } from "./steps.js";

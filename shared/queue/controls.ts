@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { invalid, parseRequest, SpillwayError } from "../errors.js";
+import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
 import type { Runtime } from "../store/runtime.js";
 import type { Sql } from "../store/sql.js";
 import { applyControl, type Control, cancelPartitions, clearProgress, retryFrom } from "../store/statements/control.js";
@@ -67,12 +67,12 @@ async function controlTask(runtime: Runtime, control: Control, task: StoredTask,
 
 /** A retry from a cursor that the operator chose. Null starts over: nothing of the earlier run is counted. */
 async function restart(sql: Sql, task: StoredTask, cursor: string | null): Promise<boolean> {
-  const { offered, ...basis } = task.basis;
+  const { offered, ...bookkeeping } = task.bookkeeping;
   // Only to lock the whole's row first.
   if (task.partitionOf) await countOnWhole(sql, task.partitionOf, 0);
   // Whoever gives a cursor gives it for the code that is deployed now. A partition's range still means the old keys.
-  const vouched = offered && !task.partitionOf ? { ...basis, origin: offered } : task.basis;
-  const checkpoint = basis.replacedCursor ?? task.cursor;
+  const vouched = offered && !task.partitionOf ? { ...bookkeeping, origin: offered } : task.bookkeeping;
+  const checkpoint = bookkeeping.replacedCursor ?? task.cursor;
   const replacedCursor = cursor === null || checkpoint === null || checkpoint === cursor ? undefined : checkpoint;
   const afresh = { countsBegun: undefined, overflow: undefined, replacedCursor };
   if (!(await retryFrom(sql, task.id, cursor, { ...vouched, ...afresh }))) return false;

@@ -1,4 +1,4 @@
-import { getOrAdd } from "../collections.js";
+import { getOrAdd } from "../basics/collections.js";
 import type { Pool } from "../processor/types.js";
 import type { Runtime } from "../store/runtime.js";
 import { claimedRecordTypes } from "../store/statements/census.js";
@@ -89,11 +89,11 @@ function statesOf(parts: StoredTask[]): TaskView["partitionStates"] {
 }
 
 /** The library also lets a script ask for what already holds, which is of no use to a person. */
-function usefulControls({ standing, wish, partitionOf }: StoredTask, parts: StoredTask[]): TaskView["controls"] {
+function usefulControls({ standing, stopRequest, partitionOf }: StoredTask, parts: StoredTask[]): TaskView["controls"] {
   const othersGoOn = standing === "failed" && parts.some((part) => ["queued", "paused"].includes(part.standing));
   const useful = {
-    pause: !wish && (["waiting", "queued", "split"].includes(standing) || othersGoOn),
-    resume: wish === "pause" && (standing === "paused" || othersGoOn),
+    pause: !stopRequest && (["waiting", "queued", "split"].includes(standing) || othersGoOn),
+    resume: stopRequest === "pause" && (standing === "paused" || othersGoOn),
     cancel: standing !== "completed" && standing !== "cancelled",
     retry: standing === "failed" || standing === "cancelled",
     remove: !partitionOf,
@@ -129,7 +129,7 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
     crashes: task.crashes,
     ...counts,
     cursor: task.cursor,
-    replacedCursor: task.basis.replacedCursor ?? null,
+    replacedCursor: task.bookkeeping.replacedCursor ?? null,
     lastError: error && { ...error, at: error.at.toISOString() },
     owner: (task.locked && task.owner?.split("/")[0]) || null,
     workflowId: task.workflowId,

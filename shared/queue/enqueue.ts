@@ -1,11 +1,11 @@
 import { v7 as uuidv7 } from "uuid";
 import type { z } from "zod";
+import { invalid, parseRequest } from "../basics/errors.js";
 import type { CallerTransaction } from "../database/caller-transaction.js";
-import { invalid, parseRequest } from "../errors.js";
-import { currentTraceParent } from "../logging.js";
 import { turnOf } from "../processor/exclusive.js";
 import { parameterColumns } from "../processor/parameters.js";
 import type { Processor } from "../processor/types.js";
+import { currentTraceParent } from "../reporting/logging.js";
 import type { Runtime } from "../store/runtime.js";
 import type { NewTask } from "../store/statements/insert.js";
 import { enqueueOptions, listedOptions, MOST_ENQUEUED_AT_ONCE, manyOptions, recordTypeOf } from "./requests.js";

@@ -1,4 +1,4 @@
-import { invalid } from "../errors.js";
+import { invalid } from "../basics/errors.js";
 import { CleanUps, makePart, setUp } from "../pipeline/context.js";
 import type { Rejection } from "../processor/types.js";
 import type { Runtime } from "../store/runtime.js";

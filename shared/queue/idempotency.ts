@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { SpillwayError } from "../errors.js";
-import { canonicalJson, findJsonFault } from "../json.js";
+import { SpillwayError } from "../basics/errors.js";
+import { canonicalJson, findJsonFault } from "../basics/json.js";
 import type { Runtime } from "../store/runtime.js";
 import type { Sql } from "../store/sql.js";
 import { type IdempotencyKey, insertKeys, readKeys } from "../store/statements/keys.js";

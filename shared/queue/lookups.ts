@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { LARGEST_PAGE_BYTES } from "../bytes.js";
-import { invalid, parseRequest, SpillwayError } from "../errors.js";
+import { LARGEST_PAGE_BYTES } from "../basics/bytes.js";
+import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
 import type { Rejection } from "../processor/types.js";
 import type { Runtime } from "../store/runtime.js";
 import { listEvents } from "../store/statements/history.js";
@@ -128,7 +128,10 @@ export async function rejected(runtime: Runtime, id: string, options: PageOption
   const task = await requireTask(runtime, id);
   const stored = place === undefined ? [] : await runtime.store.run(listRejections, task, Number(place), limit + 1);
   const stopped = task.partitions !== null && task.skippedBy ? await findTask(runtime, task.skippedBy) : task;
-  const overflow = (stopped?.basis.overflow ?? []).map((rejection, index) => ({ place: `x${index + 1}`, rejection }));
+  const overflow = (stopped?.bookkeeping.overflow ?? []).map((rejection, index) => ({
+    place: `x${index + 1}`,
+    rejection,
+  }));
   const found = [...stored, ...overflow.slice(Number(overflowSeen ?? 0))];
   return {
     items: found.slice(0, limit).map(({ rejection }) => rejection),

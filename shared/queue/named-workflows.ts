@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { describeProblems, invalid, messageOf, parseRequest, problemsOf, SpillwayError } from "../errors.js";
+import { describeProblems, invalid, messageOf, parseRequest, problemsOf, SpillwayError } from "../basics/errors.js";
 import type { Registry } from "../processor/registry.js";
 import type { ParametersOption } from "../processor/required-parameters.js";
 import type { Processor } from "../processor/types.js";
-import { type Schedule, scheduleSchema } from "../schedule.js";
+import { type Schedule, scheduleSchema } from "../settings/schedule.js";
 import { workflowName } from "./requests.js";
 import { checkWorkflow, type WorkflowDefinition, type WorkflowTask } from "./workflows.js";
 

@@ -1,6 +1,6 @@
 import { NIL as NO_TASK } from "uuid";
+import { messageOf, parseRequest, SpillwayError } from "../basics/errors.js";
 import { Transaction } from "../database/transaction.js";
-import { messageOf, parseRequest, SpillwayError } from "../errors.js";
 import { CleanUps, setUp } from "../pipeline/context.js";
 import { type Preview, previewWork } from "../pipeline/preview.js";
 import { storedParameters } from "../processor/parameters.js";

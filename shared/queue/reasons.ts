@@ -1,7 +1,7 @@
+import { counted } from "../basics/text.js";
 import { START_A_DRAIN } from "../drain/health.js";
 import type { Pool } from "../processor/types.js";
 import type { StoredTask } from "../store/task.js";
-import { counted } from "../text.js";
 
 /** What surrounds a task, as far as it explains why the task is not running. */
 export interface Circumstances {
@@ -57,11 +57,11 @@ function whySplit(around: Circumstances): string {
   return `${done} of ${counted(parts.length, "partition")} done.${next ? ` ${whyQueued(next, around)}` : ""}`;
 }
 
-function whichPartitionsFailed({ skippedBy, wish }: StoredTask, { parts, cause }: Circumstances): string {
+function whichPartitionsFailed({ skippedBy, stopRequest }: StoredTask, { parts, cause }: Circumstances): string {
   const broken = parts.filter(({ standing }) => standing === "failed" || standing === "cancelled").length;
   const more = broken > 1 ? `, and ${broken - 1} more stopped too` : "";
   const others = parts.some(({ standing }) => standing === "queued") ? " The others go on." : "";
-  return `Its partition ${skippedBy} ${fate(cause)}${more}.${wish === "pause" ? " The others are paused." : others}`;
+  return `Its partition ${skippedBy} ${fate(cause)}${more}.${stopRequest === "pause" ? " The others are paused." : others}`;
 }
 
 function whyFailed(task: StoredTask): string {

@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { invalid, parseRequest } from "../basics/errors.js";
+import { isStorable } from "../basics/text.js";
 import type { CallerTransaction } from "../database/caller-transaction.js";
 import { DatabaseHandle } from "../database/database.js";
-import { invalid, parseRequest } from "../errors.js";
 import { LONGEST_EXCLUSIVE_KEY } from "../processor/exclusive.js";
 import { LONGEST_CURSOR, MOST_PARTITIONS, type Processor } from "../processor/types.js";
 import { TASK_STATES } from "../store/states.js";
-import { isStorable } from "../text.js";
 
 export const MOST_WORKFLOW_TASKS = 10_000;
 

@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import { invalid, parseRequest, SpillwayError } from "../errors.js";
-import { type Json, keptJson } from "../json.js";
+import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
+import { type Json, keptJson } from "../basics/json.js";
 import { type Turn, turnFor } from "../processor/exclusive.js";
 import type { Processor } from "../processor/types.js";
 import type { Runtime } from "../store/runtime.js";

@@ -1,7 +1,7 @@
-import { SpillwayError } from "../errors.js";
-import { partsOf, tickAfter } from "../schedule.js";
-import { markNameOf, type Runtime, type Scheduled } from "../store/runtime.js";
-import { pauseMark, readMarks, type StoredMark } from "../store/statements/marks.js";
+import { SpillwayError } from "../basics/errors.js";
+import { partsOf, tickAfter } from "../settings/schedule.js";
+import { type Runtime, type Scheduled, tickNameOf } from "../store/runtime.js";
+import { pauseTicks, readTicks, type StoredTick } from "../store/statements/ticks.js";
 import { submissionOf } from "./enqueue.js";
 import type { Workflow } from "./named-workflows.js";
 import { type Submission, submit } from "./submit.js";
@@ -28,15 +28,15 @@ export function timetableOf(runtime: Runtime, workflows: readonly Workflow[]): S
   return [...ofProcessors, ...ofWorkflows];
 }
 
-function toView({ name, kind, schedule }: Scheduled, mark: StoredMark | undefined): ScheduleView {
-  const paused = mark?.paused ?? false;
+function toView({ name, kind, schedule }: Scheduled, tick: StoredTick | undefined): ScheduleView {
+  const paused = tick?.paused ?? false;
   const nextAt = paused ? null : new Date(tickAfter(schedule, Date.now())).toISOString();
-  return { name, kind, ...partsOf(schedule), paused, nextAt, lastId: mark?.lastId ?? null };
+  return { name, kind, ...partsOf(schedule), paused, nextAt, lastId: tick?.lastId ?? null };
 }
 
 export async function listSchedules({ store, timetable }: Runtime): Promise<ScheduleView[]> {
-  const marks = await store.run(readMarks);
-  return timetable.map((scheduled) => toView(scheduled, marks.get(markNameOf(scheduled))));
+  const ticks = await store.run(readTicks);
+  return timetable.map((scheduled) => toView(scheduled, ticks.get(tickNameOf(scheduled))));
 }
 
 function requireScheduled({ timetable }: Runtime, name: string): Scheduled {
@@ -49,9 +49,9 @@ function requireScheduled({ timetable }: Runtime, name: string): Scheduled {
 export async function setSchedulePaused(runtime: Runtime, name: string, paused: boolean): Promise<ScheduleView> {
   const { store, log } = runtime;
   const scheduled = requireScheduled(runtime, name);
-  await store.run(pauseMark, markNameOf(scheduled), paused, Date.now());
+  await store.run(pauseTicks, tickNameOf(scheduled), paused, Date.now());
   log.info(`An operator asked to ${paused ? "pause" : "resume"} the schedule of '${scheduled.name}'.`);
-  return toView(scheduled, (await store.run(readMarks)).get(markNameOf(scheduled)));
+  return toView(scheduled, (await store.run(readTicks)).get(tickNameOf(scheduled)));
 }
 
 /** Enqueues what a tick would, whether or not the schedule is paused. It leaves the next tick as it is. */

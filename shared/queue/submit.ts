@@ -1,5 +1,5 @@
+import { invalid } from "../basics/errors.js";
 import type { CallerTransaction } from "../database/caller-transaction.js";
-import { invalid } from "../errors.js";
 import { requireSchema } from "../store/migrations.js";
 import { announceEnqueue, type Landing, type Runtime } from "../store/runtime.js";
 import type { Sql } from "../store/sql.js";

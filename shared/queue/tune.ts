@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { invalid, parseRequest, SpillwayError } from "../errors.js";
+import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
 import type { Runtime } from "../store/runtime.js";
 import { recordEvent, trimHistory } from "../store/statements/history.js";
 import { lockTuning, saveTuning, type Tuned } from "../store/statements/tuning.js";

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { parseRequest } from "../errors.js";
+import { parseRequest } from "../basics/errors.js";
 import type { Runtime } from "../store/runtime.js";
 import { countMembers, listWorkflowRows, type StoredWorkflow } from "../store/statements/workflows.js";
 import { noTasks, workflowState } from "../store/states.js";

@@ -1,5 +1,5 @@
 import { v7 as uuidv7 } from "uuid";
-import { invalid, parseRequest } from "../errors.js";
+import { invalid, parseRequest } from "../basics/errors.js";
 import { describeCycle, findCycle } from "../graph/cycle.js";
 import type { Runtime } from "../store/runtime.js";
 import type { Sql } from "../store/sql.js";

@@ -1,11 +1,11 @@
 import { v7 as uuidv7 } from "uuid";
+import type { Json } from "../basics/json.js";
 import type { RequestOptions } from "../database/driver.js";
 import { Transaction } from "../database/transaction.js";
-import type { Json } from "../json.js";
 import type { Turn } from "../processor/exclusive.js";
 import { TooManyRejected } from "../processor/signals.js";
 import type { Processor, Rejection } from "../processor/types.js";
-import type { Basis, Positions } from "./basis.js";
+import type { Bookkeeping, Positions } from "./bookkeeping.js";
 import { type Lane, STATE_WRITE_TIMEOUT_MILLISECONDS } from "./lane.js";
 import type { Sql } from "./sql.js";
 import {
@@ -15,12 +15,12 @@ import {
   clearMarker,
   type Due,
   type FailureRow,
-  markSplit,
   readStatus,
   saveCheckpoint,
   saveCompletion,
   saveFailure,
   saveParameters,
+  waitForPartitions,
 } from "./statements/claim.js";
 import { clearProgress } from "./statements/control.js";
 import { recordEvent, trimHistory } from "./statements/history.js";
@@ -61,7 +61,7 @@ export const NO_PROGRESS: Progress = {
 
 export interface Checkpoint extends Progress {
   pageLimit: number | null;
-  basis: Basis;
+  bookkeeping: Bookkeeping;
   positions: Positions;
 }
 
@@ -129,13 +129,20 @@ export class ClaimedTask {
   }
 
   /** Puts the task back at its beginning, with nothing counted, saved or set aside. */
-  startOver(basis: Basis, reason: string, options: RequestOptions): Promise<ClaimStatus> {
-    return this.#atomically((sql) => this.#startOver(sql, basis, reason), options);
+  startOver(bookkeeping: Bookkeeping, reason: string, options: RequestOptions): Promise<ClaimStatus> {
+    return this.#atomically((sql) => this.#startOver(sql, bookkeeping, reason), options);
   }
 
-  async #startOver(sql: Sql, basis: Basis, reason: string): Promise<ClaimStatus> {
+  async #startOver(sql: Sql, bookkeeping: Bookkeeping, reason: string): Promise<ClaimStatus> {
     const { id, partitionOf } = this.task;
-    const beginning = { ...NO_PROGRESS, rejectedCount: 0, pageLimit: null, basis, positions: {}, resetAttempts: false };
+    const beginning = {
+      ...NO_PROGRESS,
+      rejectedCount: 0,
+      pageLimit: null,
+      bookkeeping,
+      positions: {},
+      resetAttempts: false,
+    };
     // Only to lock the whole's row first.
     if (partitionOf) await countOnWhole(sql, partitionOf, 0);
     const status = await saveCheckpoint(sql, this.key, beginning);
@@ -148,9 +155,9 @@ export class ClaimedTask {
   async takeTurn(turn: Turn, options: RequestOptions): Promise<ClaimStatus & { taken: TurnTaken }> {
     const status = await this.#atomically(async (sql) => {
       const taken = await takeTurn(sql, this.task, turn);
-      const basis = { transformedAway: this.task.basis.transformedAway };
+      const bookkeeping = { transformedAway: this.task.bookkeeping.transformedAway };
       if (taken.kind === "outdated")
-        await this.#startOver(sql, basis, "Another run or an operator has saved a newer state.");
+        await this.#startOver(sql, bookkeeping, "Another run or an operator has saved a newer state.");
       return { ...(await readStatus(sql, this.key)), taken };
     }, options);
     this.task = { ...this.task, exclusiveKey: turn.key, turnHash: turn.hash };
@@ -162,20 +169,20 @@ export class ClaimedTask {
   }
 
   /** Adds a task for each range, and makes this one wait for them. */
-  split(ranges: readonly Range[], basis: Basis, options: RequestOptions): Promise<ClaimStatus> {
+  split(ranges: readonly Range[], bookkeeping: Bookkeeping, options: RequestOptions): Promise<ClaimStatus> {
     const { id, recordType, parameters, maxAttempts, traceParent, scheduledFor, exclusiveKey, turnHash } = this.task;
     const turn = turnHash ? { key: exclusiveKey ?? "", hash: turnHash } : undefined;
     return this.#atomically(async (sql) => {
-      const status = await markSplit(sql, this.key);
+      const status = await waitForPartitions(sql, this.key);
       if (!isOwned(status)) return status;
-      const { wish, tuning, priority } = status;
+      const { stopRequest, tuning, priority } = status;
       const inherited = {
         recordType,
         parameters,
         maxAttempts,
         traceParent,
-        basis,
-        wish,
+        bookkeeping,
+        stopRequest,
         tuning,
         priority,
         turn,

@@ -5,7 +5,7 @@ import type { Transaction } from "../database/transaction.js";
 import type { Pool } from "../processor/types.js";
 import { type Statements, TASK_LOCK_PREFIX } from "./dialect.js";
 import { Sql } from "./sql.js";
-import { type ClaimKey, markClaimed } from "./statements/claim.js";
+import { type ClaimKey, startClaim } from "./statements/claim.js";
 import type { TaskStore } from "./store.js";
 import type { StoredTask } from "./task.js";
 
@@ -54,7 +54,7 @@ export class Lane {
       this.#locks = result.taken;
       return result.rows;
     });
-    const task = await markClaimed(underLock, key);
+    const task = await startClaim(underLock, key);
     if (task) return { kind: "claimed", key, task };
     await this.unlock();
     return { kind: refusal };

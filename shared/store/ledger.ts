@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { invalid } from "../errors.js";
-import { findJsonFault, type Json } from "../json.js";
+import { invalid } from "../basics/errors.js";
+import { findJsonFault, type Json } from "../basics/json.js";
+import { storable } from "../basics/text.js";
 import type { Ledger } from "../processor/types.js";
-import { storable } from "../text.js";
 import { deleteEntry, insertEntry, type LedgerEntry, readEntries, updateEntry } from "./statements/ledger.js";
 import type { TaskStore } from "./store.js";
 

@@ -1,8 +1,8 @@
+import { SpillwayError } from "../basics/errors.js";
+import { packageFile } from "../basics/package-file.js";
 import { type Database, handleOf } from "../database/database.js";
 import type { Engine } from "../database/driver.js";
-import { SpillwayError } from "../errors.js";
-import { packageFile } from "../package-file.js";
-import { parseSettings, type TableNames } from "../settings.js";
+import { parseSettings, type TableNames } from "../settings/settings.js";
 import { dialectFor, Sql } from "./sql.js";
 
 /**

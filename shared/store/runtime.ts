@@ -1,10 +1,10 @@
 import type { DatabaseHandle } from "../database/database.js";
-import { currentTraceParent, type Logger } from "../logging.js";
 import type { Registry } from "../processor/registry.js";
 import type { QueueTools } from "../processor/types.js";
-import type { Schedule } from "../schedule.js";
-import type { Settings } from "../settings.js";
-import type { Reporter } from "../telemetry.js";
+import { currentTraceParent, type Logger } from "../reporting/logging.js";
+import type { Reporter } from "../reporting/telemetry.js";
+import type { Schedule } from "../settings/schedule.js";
+import type { Settings } from "../settings/settings.js";
 import type { TaskStore } from "./store.js";
 
 /** What one queue is made of. Both its operations and its drains work from this. */
@@ -30,7 +30,7 @@ export interface Scheduled {
   prepare(scheduledFor: Date): Promise<() => Promise<string>>;
 }
 
-export const markNameOf = ({ kind, name }: Scheduled) =>
+export const tickNameOf = ({ kind, name }: Scheduled) =>
   `${kind === "processor" ? "schedule" : "workflow"}:${name.toLowerCase()}`;
 
 export interface Landing {

@@ -1,7 +1,7 @@
-import { chunks, getOrAdd } from "../collections.js";
+import { chunks, getOrAdd } from "../basics/collections.js";
 import type { DatabaseHandle } from "../database/database.js";
 import type { Connection, RequestOptions, Row, Values } from "../database/driver.js";
-import type { TableNames } from "../settings.js";
+import type { TableNames } from "../settings/settings.js";
 import type { Dialect } from "./dialect.js";
 import { sqliteDialect } from "./sqlite/dialect.js";
 import { sqlServerDialect } from "./sqlserver/dialect.js";
@@ -30,7 +30,7 @@ function tablesOf(dialect: Dialect) {
     history: dialect.table("History"),
     turns: dialect.table("Turns"),
     workflows: dialect.table("Workflows"),
-    marks: dialect.table("Marks"),
+    ticks: dialect.table("Marks"),
     ledger: dialect.table("Ledger"),
     heartbeat: dialect.table("Heartbeat"),
     scripts: dialect.table("Scripts"),

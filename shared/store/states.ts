@@ -24,7 +24,7 @@ export type Standing = Exclude<TaskState, "running"> | "split";
 export const STOPPED: readonly Standing[] = ["failed", "skipped", "cancelled"];
 
 /** What an operator has asked for, which a running task hears within seconds. */
-export type Wish = "pause" | "cancel";
+export type StopRequest = "pause" | "cancel";
 
 /**
  * What an operator may do to a task, by how it stands. Asking again for what already holds is allowed, so that a

@@ -1,9 +1,9 @@
+import { hasCode, SpillwayError } from "../basics/errors.js";
+import { sleep } from "../basics/waiting.js";
 import { CallerConnection, type CallerTransaction } from "../database/caller-transaction.js";
 import type { DatabaseHandle } from "../database/database.js";
 import { Transaction } from "../database/transaction.js";
-import { hasCode, SpillwayError } from "../errors.js";
-import type { TableNames } from "../settings.js";
-import { sleep } from "../waiting.js";
+import type { TableNames } from "../settings/settings.js";
 import type { Dialect } from "./dialect.js";
 import { requireSchema } from "./migrations.js";
 import { CallerSql, dialectFor, Sql } from "./sql.js";

@@ -1,7 +1,7 @@
 import type { Row } from "../database/driver.js";
-import type { Basis, Positions } from "./basis.js";
+import type { Bookkeeping, Positions } from "./bookkeeping.js";
 import type { Dialect } from "./dialect.js";
-import type { Standing, Wish } from "./states.js";
+import type { Standing, StopRequest } from "./states.js";
 import type { Tuning } from "./tuning.js";
 
 export interface Counts {
@@ -21,7 +21,7 @@ export interface StoredTask extends Counts {
   id: string;
   recordType: string;
   standing: Standing;
-  wish: Wish | null;
+  stopRequest: StopRequest | null;
   /** Another session holds its lock. */
   locked: boolean;
   /** JSON. */
@@ -47,7 +47,7 @@ export interface StoredTask extends Counts {
   cursor: string | null;
   sourceExhausted: boolean;
   pageLimit: number | null;
-  basis: Basis;
+  bookkeeping: Bookkeeping;
   positions: Positions;
   tuning: Tuning;
   /** Why its last claim asked to run again later. */
@@ -120,7 +120,7 @@ export function toTask(row: Row): StoredTask {
     id: toId(row.DataTaskId),
     recordType: String(row.RecordType),
     standing,
-    wish: maybe((wish) => wish as Wish, row.Wish),
+    stopRequest: maybe((stopRequest) => stopRequest as StopRequest, row.Wish),
     locked: Boolean(row.Locked),
     parameters: maybe(String, row.Parameters),
     result: maybe(String, row.Result),
@@ -144,7 +144,7 @@ export function toTask(row: Row): StoredTask {
     cursor: maybe(String, row.ProcessedCursor),
     sourceExhausted: Boolean(row.SourceExhausted),
     pageLimit: maybe(Number, row.PageLimit),
-    basis: JSON.parse(String(row.Basis ?? "{}")),
+    bookkeeping: JSON.parse(String(row.Basis ?? "{}")),
     positions: JSON.parse(String(row.Positions ?? "{}")),
     tuning: JSON.parse(String(row.Tuning ?? "{}")),
     heldBecause: maybe(String, row.HeldBecause),

@@ -1,4 +1,4 @@
-import { unrecoverable } from "../errors.js";
+import { unrecoverable } from "../basics/errors.js";
 import { makePart } from "../pipeline/context.js";
 import { RetryLater } from "../processor/signals.js";
 import type { Steps } from "../processor/steps.js";

@@ -1,14 +1,14 @@
+import { ignore } from "../basics/waiting.js";
 import { type Database, handleOf } from "../database/database.js";
 import { openDatabase } from "../database/open.js";
-import { type Logger, loggerFrom } from "../logging.js";
 import type { GivenItsParameters, Naming } from "../processor/required-parameters.js";
 import type { Processor, Rejection } from "../processor/types.js";
 import { createQueue, type Queue } from "../queue/queue.js";
 import type { TaskView } from "../queue/view.js";
+import { type Logger, loggerFrom } from "../reporting/logging.js";
 import { migrate } from "../store/migrations.js";
 import { makeDue } from "../store/statements/control.js";
 import { TaskStore } from "../store/store.js";
-import { ignore } from "../waiting.js";
 import { Interruptions } from "./interruptions.js";
 
 export interface RunProcessorOptions<Input = unknown> {

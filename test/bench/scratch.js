@@ -1,5 +1,5 @@
 import * as spillway from "../../dist/shared/index.js";
-import { loggerFrom } from "../../dist/shared/logging.js";
+import { loggerFrom } from "../../dist/shared/reporting/logging.js";
 import { openScratch } from "../support/scratch.js";
 
 export function quietQueue({ database, schemaName }, processors, settings) {

@@ -1,7 +1,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { within } from "../../dist/shared/basics/waiting.js";
 import { parseConnectionString } from "../../dist/shared/database/sqlserver/connection-string.js";
-import { within } from "../../dist/shared/waiting.js";
 import { startProxy } from "./proxy.js";
 
 const SETTINGS = {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import * as spillway from "../../dist/shared/index.js";
-import { loggerFrom } from "../../dist/shared/logging.js";
+import { loggerFrom } from "../../dist/shared/reporting/logging.js";
 import { openScratch } from "../support/scratch.js";
 import { auditWork, heldLocks } from "./audit.js";
 import { watchForDeadlocks } from "./deadlocks.js";

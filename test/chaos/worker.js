@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createQueue, openDatabase, readSettings, startService } from "../../dist/shared/index.js";
-import { loggerFrom } from "../../dist/shared/logging.js";
+import { loggerFrom } from "../../dist/shared/reporting/logging.js";
 import { watchForDeadlocks } from "./deadlocks.js";
 import { exportProcessors } from "./exports.js";
 import { chaosProcessors } from "./processors.js";

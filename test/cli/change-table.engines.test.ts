@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { useRanges } from "../ranges/support.js";
+import { useRanges } from "../etl/ranges/support.js";
 import { cli, startCli } from "../support/processes.js";
 
 const scratch = useRanges();

@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { newFolder } from "../exports/support.js";
-import { useRanges } from "../ranges/support.js";
+import { newFolder } from "../etl/exports/support.js";
+import { useRanges } from "../etl/ranges/support.js";
 import { onSqlServer, range } from "../support/harness.js";
 import { cli, startCli } from "../support/processes.js";
 

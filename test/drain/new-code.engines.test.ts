@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { defineProcessor, RejectRecord, RetryLater, tableSink, tableSource, updateRows } from "../../shared/index.js";
-import { useRanges } from "../ranges/support.js";
+import { useRanges } from "../etl/ranges/support.js";
 import { numbers, onSqlServer, range } from "../support/harness.js";
 
 const scratch = useRanges();

@@ -1,6 +1,6 @@
 import { onTestFinished, vi } from "vitest";
 import { registerFunctions } from "../../functions/index.js";
-import { loggerFrom } from "../../shared/logging.js";
+import { loggerFrom } from "../../shared/reporting/logging.js";
 import { loadApp, startWorker } from "../support/functions-worker.js";
 import { fromRoot } from "../support/processes.js";
 

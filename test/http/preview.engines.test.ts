@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { defineProcessor, updateRows } from "../../shared/index.js";
-import { useRanges } from "../ranges/support.js";
+import { button, region, serve as serveDashboard } from "../dashboard/support.js";
+import { useRanges } from "../etl/ranges/support.js";
 import { describeInBrowser, expectText } from "../support/browser.js";
 import { cli } from "../support/processes.js";
 import { NEVER, serve } from "./api.js";
-import { button, region, serve as serveDashboard } from "./dashboard-support.js";
 
 const scratch = useRanges();
 const adding = (table, set = "Balance = Balance + @amount") =>

@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { createQueue, defineProcessor, openDatabase, RejectRecord } from "../../shared/index.js";
-import { loggerFrom } from "../../shared/logging.js";
 import { taskView } from "../../shared/queue/view.js";
+import { loggerFrom } from "../../shared/reporting/logging.js";
 import { step, useScratch } from "../support/harness.js";
 import { NEVER, serve } from "./api.js";
 

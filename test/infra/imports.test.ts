@@ -8,7 +8,8 @@ import { fromRoot, start } from "../support/processes.js";
 test("the import check fails on each import that breaks the order, and on no other", async () => {
   const allowed = {
     "functions/down.ts": 'import { app } from "@azure/functions"; import "../shared/index.js";',
-    "shared/queue/down.ts": 'import "./queue.js"; import "../graph/cycle.js"; import "../errors.js"; import "zod";',
+    "shared/queue/down.ts":
+      'import "./queue.js"; import "../graph/cycle.js"; import "../basics/errors.js"; import "zod";',
   };
   const refused = {
     "functions/cli.ts": 'import "../cli/main.js";',
@@ -17,7 +18,7 @@ test("the import check fails on each import that breaks the order, and on no oth
     "shared/drain/lazy.ts": 'await import("../http/routes.js");',
     "shared/http/host.ts": 'import { app } from "@azure/functions";',
     "shared/testing/barrel.ts": 'import "../index.js";',
-    "shared/graph/ours.ts": 'import "../errors.js";',
+    "shared/graph/ours.ts": 'import "../basics/errors.js";',
     "shared/etl/graph.ts": 'import "../graph/cycle.js";',
     "shared/unlisted/new.ts": "",
   };

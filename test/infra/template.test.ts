@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile, hasBicep, NO_BICEP } from "../../scripts/bicep.js";
 import { parseConnectionString } from "../../shared/database/sqlserver/connection-string.js";
-import { readSettings } from "../../shared/settings.js";
+import { readSettings } from "../../shared/settings/settings.js";
 import { startApp } from "../functions/app.js";
 import { step, useScratch } from "../support/harness.js";
 import { fromRoot, start } from "../support/processes.js";

@@ -3,7 +3,7 @@ import { Pacer } from "../../shared/pipeline/pacer.js";
 import { LockingSize, PageSize } from "../../shared/pipeline/step-size.js";
 
 const clock = vi.hoisted(() => ({ now: 0 }));
-vi.mock("../../shared/waiting.js", () => ({ sleep: async (milliseconds) => (clock.now += milliseconds) }));
+vi.mock("../../shared/basics/waiting.js", () => ({ sleep: async (milliseconds) => (clock.now += milliseconds) }));
 afterEach(() => vi.restoreAllMocks());
 
 async function admitted(pacer, batches) {

@@ -30,7 +30,7 @@ async function check({ shapes, total, bad, faults: plan, concurrency, retries, .
     pageLimit: null,
     partitions: null,
     partitionOf: null,
-    basis: {},
+    bookkeeping: {},
     positions: {},
   };
   const [written, rejected, broken] = [new Set(), [], []];

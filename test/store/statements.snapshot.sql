@@ -96,36 +96,6 @@ BEGIN TRANSACTION;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = CAST(@dueAt AS datetimeoffset), HeldBecause = @reason WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
 
--- ==== markClaimed (statements/claim.ts) ====
-
-SET XACT_ABORT ON;
-BEGIN TRANSACTION;
-INSERT INTO [DataProcessor].[DataTaskRequestsHistory] (WholeId, DataTaskId, HappenedAt, Kind, Message)
-SELECT COALESCE(PartitionOf, DataTaskId), DataTaskId, SYSDATETIMEOFFSET(), CASE WHEN Owner IS NULL THEN 'start' ELSE 'crash' END, CASE WHEN Owner IS NULL THEN @started ELSE @crashed END
-FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing = 'queued' AND Parked = 0 AND DueAt <= SYSDATETIMEOFFSET() AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive'
-  AND (Owner IS NOT NULL OR (StartedAt IS NULL AND PartitionOf IS NULL));
-UPDATE [DataProcessor].[DataTaskRequests] SET Crashes = Crashes + CASE WHEN Owner IS NULL THEN 0 ELSE 1 END, Owner = @owner,
-  StartedAt = COALESCE(StartedAt, SYSDATETIMEOFFSET())
-WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing = 'queued' AND Parked = 0 AND DueAt <= SYSDATETIMEOFFSET() AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
-  ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, Owner, TraceParent,
-  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked, RunsWhen,
-  CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN EXISTS (
-  SELECT 1 FROM [DataProcessor].[DataTaskRequestsDependencies] d WITH (READUNCOMMITTED) WHERE d.DataTaskId = COALESCE(t.PartitionOf, t.DataTaskId))
-  THEN 1 ELSE 0 END AS HasParents
-FROM [DataProcessor].[DataTaskRequests] t WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-COMMIT TRANSACTION;
-
--- ==== markSplit (statements/claim.ts) ====
-
-SET XACT_ABORT ON;
-BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET SourceExhausted = 1, Blocked = 1, Crashes = 0 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
-FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
-COMMIT TRANSACTION;
-
 -- ==== readStatus (statements/claim.ts) ====
 
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
@@ -140,7 +110,7 @@ FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @basis, Positions = @positions,
+UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @bookkeeping, Positions = @positions,
   ReadCount = ReadCount + @readCount, CompletedCount = CompletedCount + @completedCount,
   RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
   TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
@@ -195,7 +165,7 @@ COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @basis, Positions = @positions,
+UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @bookkeeping, Positions = @positions,
   ReadCount = ReadCount + @readCount, CompletedCount = CompletedCount + @completedCount,
   RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
   TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
@@ -227,7 +197,7 @@ BEGIN TRANSACTION;
 UPDATE [DataProcessor].[DataTaskRequests] SET
   Attempts = Attempts + CASE WHEN @costsAttempt = 1 THEN 1 ELSE 0 END,
   Crashes = CASE WHEN @costsAttempt = 1 THEN 0 ELSE Crashes END,
-  PageLimit = COALESCE(CAST(@pageLimit AS int), PageLimit), Basis = COALESCE(@basis, Basis),
+  PageLimit = COALESCE(CAST(@pageLimit AS int), PageLimit), Basis = COALESCE(@bookkeeping, Basis),
   Halted = @halt, DueAt = DATEADD(millisecond, @delayMilliseconds, SYSDATETIMEOFFSET()),
   LastError = @message, LastErrorPhase = @phase, LastErrorAt = SYSDATETIMEOFFSET()
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
@@ -251,6 +221,36 @@ WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 SELECT Parameters FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+COMMIT TRANSACTION;
+
+-- ==== startClaim (statements/claim.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+INSERT INTO [DataProcessor].[DataTaskRequestsHistory] (WholeId, DataTaskId, HappenedAt, Kind, Message)
+SELECT COALESCE(PartitionOf, DataTaskId), DataTaskId, SYSDATETIMEOFFSET(), CASE WHEN Owner IS NULL THEN 'start' ELSE 'crash' END, CASE WHEN Owner IS NULL THEN @started ELSE @crashed END
+FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing = 'queued' AND Parked = 0 AND DueAt <= SYSDATETIMEOFFSET() AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive'
+  AND (Owner IS NOT NULL OR (StartedAt IS NULL AND PartitionOf IS NULL));
+UPDATE [DataProcessor].[DataTaskRequests] SET Crashes = Crashes + CASE WHEN Owner IS NULL THEN 0 ELSE 1 END, Owner = @owner,
+  StartedAt = COALESCE(StartedAt, SYSDATETIMEOFFSET())
+WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing = 'queued' AND Parked = 0 AND DueAt <= SYSDATETIMEOFFSET() AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
+  ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
+  ExclusiveKey, NotNeeded, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, Owner, TraceParent,
+  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked, RunsWhen,
+  CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN EXISTS (
+  SELECT 1 FROM [DataProcessor].[DataTaskRequestsDependencies] d WITH (READUNCOMMITTED) WHERE d.DataTaskId = COALESCE(t.PartitionOf, t.DataTaskId))
+  THEN 1 ELSE 0 END AS HasParents
+FROM [DataProcessor].[DataTaskRequests] t WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+COMMIT TRANSACTION;
+
+-- ==== waitForPartitions (statements/claim.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE [DataProcessor].[DataTaskRequests] SET SourceExhausted = 1, Blocked = 1, Crashes = 0 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
+FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 COMMIT TRANSACTION;
 
 -- ==== applyControl (statements/control.ts) ====
@@ -366,7 +366,7 @@ SET XACT_ABORT ON;
 BEGIN TRANSACTION;
 UPDATE [DataProcessor].[DataTaskRequests] SET Wish = NULL, Attempts = 0, Crashes = 0, Halted = 0,
   DueAt = CASE WHEN DueAt > SYSDATETIMEOFFSET() AND Attempts = 0 AND Halted = 0 THEN DueAt ELSE SYSDATETIMEOFFSET() END,
-  ProcessedCursor = @cursor, FetchCursor = @cursor, Basis = @basis, SourceExhausted = 0,
+  ProcessedCursor = @cursor, FetchCursor = @cursor, Basis = @bookkeeping, SourceExhausted = 0,
   Blocked = CASE WHEN SourceExhausted = 1 THEN 0 ELSE Blocked END,
   SkippedBy = CASE WHEN SourceExhausted = 1 THEN NULL ELSE SkippedBy END
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing IN ('failed', 'cancelled') AND NOT (APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(CAST(@id AS uniqueidentifier) AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0);
@@ -656,37 +656,6 @@ WHERE Standing IN ('queued', 'split')
   AND CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
   AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
-
--- ==== moveMark (statements/marks.ts) ====
-
-SET XACT_ABORT ON;
-BEGIN TRANSACTION;
-INSERT INTO [DataProcessor].[DataTaskRequestsMarks] (Name, MarkedAt, Schedules)
-SELECT @name, @at, @schedules WHERE NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsMarks] WHERE Name = @name);
-SELECT @@ROWCOUNT AS Changed;
-COMMIT TRANSACTION;
-
-SET XACT_ABORT ON;
-BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequestsMarks] SET MarkedAt = @at, Schedules = @schedules WHERE Name = @name AND MarkedAt = @from;
-SELECT @@ROWCOUNT AS Changed;
-COMMIT TRANSACTION;
-
--- ==== noteLastId (statements/marks.ts) ====
-
-UPDATE [DataProcessor].[DataTaskRequestsMarks] SET LastId = CAST(@id AS uniqueidentifier) WHERE Name = @name;
-
--- ==== pauseMark (statements/marks.ts) ====
-
-SET XACT_ABORT ON;
-BEGIN TRANSACTION;
-INSERT INTO [DataProcessor].[DataTaskRequestsMarks] (Name, MarkedAt) SELECT @name, @now WHERE NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsMarks] WHERE Name = @name);
-UPDATE [DataProcessor].[DataTaskRequestsMarks] SET MarkedAt = CASE WHEN Paused = 1 THEN @now ELSE MarkedAt END, Paused = @paused WHERE Name = @name;
-COMMIT TRANSACTION;
-
--- ==== readMarks (statements/marks.ts) ====
-
-SELECT Name, MarkedAt, Schedules, Paused, LastId FROM [DataProcessor].[DataTaskRequestsMarks] WITH (READUNCOMMITTED);
 
 -- ==== readParentResults (statements/parents.ts) ====
 
@@ -982,6 +951,37 @@ WHERE d.DataTaskId IN (@changed) AND (
       ELSE 0 END = 0)
     OR (child.SkippedBy <> d.DependsOnId AND d.Satisfied = 0
       AND (parent.DataTaskId IS NULL OR (cause.DataTaskId IS NULL AND parent.SkippedBy IS NULL))));
+
+-- ==== moveTick (statements/ticks.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+INSERT INTO [DataProcessor].[DataTaskRequestsMarks] (Name, MarkedAt, Schedules)
+SELECT @name, @at, @schedules WHERE NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsMarks] WHERE Name = @name);
+SELECT @@ROWCOUNT AS Changed;
+COMMIT TRANSACTION;
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE [DataProcessor].[DataTaskRequestsMarks] SET MarkedAt = @at, Schedules = @schedules WHERE Name = @name AND MarkedAt = @from;
+SELECT @@ROWCOUNT AS Changed;
+COMMIT TRANSACTION;
+
+-- ==== noteLastId (statements/ticks.ts) ====
+
+UPDATE [DataProcessor].[DataTaskRequestsMarks] SET LastId = CAST(@id AS uniqueidentifier) WHERE Name = @name;
+
+-- ==== pauseTicks (statements/ticks.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+INSERT INTO [DataProcessor].[DataTaskRequestsMarks] (Name, MarkedAt) SELECT @name, @now WHERE NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsMarks] WHERE Name = @name);
+UPDATE [DataProcessor].[DataTaskRequestsMarks] SET MarkedAt = CASE WHEN Paused = 1 THEN @now ELSE MarkedAt END, Paused = @paused WHERE Name = @name;
+COMMIT TRANSACTION;
+
+-- ==== readTicks (statements/ticks.ts) ====
+
+SELECT Name, MarkedAt, Schedules, Paused, LastId FROM [DataProcessor].[DataTaskRequestsMarks] WITH (READUNCOMMITTED);
 
 -- ==== lockTuning (statements/tuning.ts) ====
 

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import * as spillway from "../../shared/index.js";
-import { loggerFrom } from "../../shared/logging.js";
+import { loggerFrom } from "../../shared/reporting/logging.js";
 import { readScript, SCRIPTS } from "../../shared/store/migrations.js";
 import { engine } from "../support/harness.js";
 import { openScratch } from "../support/scratch.js";

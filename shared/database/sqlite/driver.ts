@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { messageOf, SpillwayError } from "../../errors.js";
+import { messageOf, SpillwayError } from "../../basics/errors.js";
 import { type Driver, type Lease, type RequestOptions, STRAY_TRANSACTION } from "../driver.js";
 import { SqliteConnection } from "./connection.js";
 import { sqliteErrors } from "./errors.js";

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type Sqlite from "better-sqlite3";
-import { SpillwayError } from "../../errors.js";
+import { SpillwayError } from "../../basics/errors.js";
 
 export type NativeDatabase = Sqlite.Database;
 export type NativeStatement = Sqlite.Statement<unknown[]>;

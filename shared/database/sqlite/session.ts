@@ -1,5 +1,5 @@
-import { SpillwayError } from "../../errors.js";
-import { sleep } from "../../waiting.js";
+import { SpillwayError } from "../../basics/errors.js";
+import { sleep } from "../../basics/waiting.js";
 import type { RequestOptions, Session } from "../driver.js";
 import { SqliteConnection } from "./connection.js";
 import type { NativeDatabase } from "./native.js";

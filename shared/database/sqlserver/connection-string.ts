@@ -1,6 +1,6 @@
 import { parse } from "@tediousjs/connection-string";
 import type { ConnectionConfiguration } from "tedious";
-import { SpillwayError } from "../../errors.js";
+import { SpillwayError } from "../../basics/errors.js";
 import { credentialFor, type Identity, type TokenCredential } from "../credential.js";
 
 export interface SqlServerTarget extends Required<ConnectionConfiguration> {

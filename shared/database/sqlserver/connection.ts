@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import tedious from "tedious";
-import { onAbort, Serial } from "../../waiting.js";
+import { onAbort, Serial } from "../../basics/waiting.js";
 import { DEFAULT_TIMEOUT_MILLISECONDS, type RequestOptions, type Row, type Session, type Values } from "../driver.js";
 import { interrupted } from "../transaction.js";
 import { connectionLost, withMessage } from "./errors.js";

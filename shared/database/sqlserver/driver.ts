@@ -1,8 +1,8 @@
 import mssql from "mssql";
 import tedious from "tedious";
-import { getOrAdd } from "../../collections.js";
-import { SpillwayError } from "../../errors.js";
-import { ignore } from "../../waiting.js";
+import { getOrAdd } from "../../basics/collections.js";
+import { SpillwayError } from "../../basics/errors.js";
+import { ignore } from "../../basics/waiting.js";
 import { type Driver, type Lease, type RequestOptions, STRAY_TRANSACTION } from "../driver.js";
 import { SqlServerConnection } from "./connection.js";
 import type { SqlServerTarget } from "./connection-string.js";

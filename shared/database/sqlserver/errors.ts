@@ -1,4 +1,4 @@
-import { hasCode, messageOf, SpillwayError } from "../../errors.js";
+import { hasCode, messageOf, SpillwayError } from "../../basics/errors.js";
 import type { ErrorClasses } from "../driver.js";
 
 const DEADLOCK = 1205;

@@ -1,4 +1,4 @@
-import { messageOf } from "../../errors.js";
+import { messageOf } from "../../basics/errors.js";
 import type { Destination, Publishing } from "./destination.js";
 
 type Blocks = { name: string; size: number }[];

@@ -1,4 +1,4 @@
-import type { Json } from "../../json.js";
+import type { Json } from "../../basics/json.js";
 
 export type Publishing =
   | { kind: "published" }

@@ -1,9 +1,9 @@
 import { resolve, win32 } from "node:path";
 import { z } from "zod";
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Context, Sink } from "../../processor/types.js";
-import { checkOptions, READY_BATCH_SIZE } from "../options.js";
-import { perClaim } from "../per-claim.js";
+import { checkOptions, READY_BATCH_SIZE } from "../parts/options.js";
+import { perClaim } from "../parts/per-claim.js";
 import { type BlobFolder, type BlobWriter, BlockBlob } from "./block-blob.js";
 import type { Destination } from "./destination.js";
 import { FileWriter, type Form } from "./file-writer.js";

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import { unrecoverable } from "../../errors.js";
-import type { Json } from "../../json.js";
+import { unrecoverable } from "../../basics/errors.js";
+import type { Json } from "../../basics/json.js";
+import { counted } from "../../basics/text.js";
 import type { FinishContext, Finished, FlushContext, Flushed, OpenContext, Opened } from "../../processor/lifecycle.js";
 import type { Context, WriteContext } from "../../processor/types.js";
-import { counted } from "../../text.js";
-import { ByteWindow } from "../byte-window.js";
+import { ByteWindow } from "../parts/byte-window.js";
 import type { Destination } from "./destination.js";
 import type { Columns, Format } from "./formats.js";
 import { type Checksum, gzipEnding, gzipPiece } from "./gzip.js";

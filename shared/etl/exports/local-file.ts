@@ -1,11 +1,11 @@
 import { createHash, randomUUID } from "node:crypto";
 import { chmod, type FileHandle, lstat, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
-import { chunks } from "../../collections.js";
-import { hasCode, messageOf, unrecoverable } from "../../errors.js";
-import type { Json } from "../../json.js";
+import { chunks } from "../../basics/collections.js";
+import { hasCode, messageOf, unrecoverable } from "../../basics/errors.js";
+import type { Json } from "../../basics/json.js";
+import { ignore } from "../../basics/waiting.js";
 import type { Context } from "../../processor/types.js";
-import { ignore } from "../../waiting.js";
 import type { Destination, Publishing } from "./destination.js";
 import { isSegmentName, sizeOf } from "./segments.js";
 

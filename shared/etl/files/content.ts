@@ -1,8 +1,8 @@
 import { pipeline, Readable } from "node:stream";
 import { createGunzip, type Gunzip } from "node:zlib";
-import { messageOf, unrecoverable } from "../../errors.js";
-import { ignore } from "../../waiting.js";
-import { ByteWindow } from "../byte-window.js";
+import { messageOf, unrecoverable } from "../../basics/errors.js";
+import { ignore } from "../../basics/waiting.js";
+import { ByteWindow } from "../parts/byte-window.js";
 import type { DataFile, FileState } from "./file.js";
 
 /** The bytes that a file holds, once any compression is undone. */

@@ -1,4 +1,4 @@
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Destination } from "../../processor/lifecycle.js";
 import { filledCells, findHeader, type Header } from "./csv-header.js";
 import { type CsvRow, type CsvSyntax, parseRows } from "./csv-rows.js";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
+import { counted, shorten } from "../../basics/text.js";
 import type { Source, TextFormat } from "../../processor/types.js";
-import { counted, shorten } from "../../text.js";
-import { checkOptions, textFormatOptions } from "../options.js";
+import { checkOptions, textFormatOptions } from "../parts/options.js";
 import { formatScan } from "./csv-formats.js";
 import { type CsvLayout, type LayoutOptions, learnLayout } from "./csv-layout.js";
 import { type Cell, type CsvRow, isFilled, parseRows } from "./csv-rows.js";

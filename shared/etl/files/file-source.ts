@@ -1,9 +1,9 @@
 import type { Destination } from "../../processor/lifecycle.js";
 import type { Context, Page, Rejection, Source, TextFormat } from "../../processor/types.js";
-import { READY_BATCH_SIZE } from "../options.js";
-import { perClaim } from "../per-claim.js";
-import { type Bookmark, fromCursor, toCursor } from "./bookmark.js";
+import { READY_BATCH_SIZE } from "../parts/options.js";
+import { perClaim } from "../parts/per-claim.js";
 import { isGzipped } from "./content.js";
+import { type FileCursor, fromCursor, toCursor } from "./cursor.js";
 import { BEGINNING, type Block, type FileOptions, type LineStart, TextFile } from "./text-file.js";
 
 export interface Parsed<Item> {
@@ -128,8 +128,8 @@ class FileReader<Item> {
   }
 
   /** While the file is being scanned, its pages are empty, and only their cursors move. */
-  async pageAt(bookmark: Bookmark, limit: number, signal: AbortSignal): Promise<Page<Item>> {
-    const { place, shown, scanAt } = bookmark;
+  async pageAt(cursor: FileCursor, limit: number, signal: AbortSignal): Promise<Page<Item>> {
+    const { place, shown, scanAt } = cursor;
     const { scan, start, checkEmpty } = this.format;
     if (scan && scanAt) {
       const { records, next, last } = await this.read(scanAt, SCANNED_BYTES, Infinity, signal);
@@ -150,7 +150,7 @@ class FileReader<Item> {
   async *excerpt(wanted: Set<number>, signal: AbortSignal): AsyncGenerator<Uint8Array> {
     const { start } = this.format;
     // With no header, the byte-order mark would be lost with the first record.
-    const head = start.offset > 0 || wanted.has(1) ? start.offset : this.file.markBytes;
+    const head = start.offset > 0 || wanted.has(1) ? start.offset : this.file.bomBytes;
     yield (await this.file.content.read(BEGINNING.offset, head, signal)).bytes;
     for (let from = start; ; ) {
       const { block, positions, rejected, lines, next, last } = await this.read(from, SCANNED_BYTES, Infinity, signal);

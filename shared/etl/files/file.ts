@@ -1,5 +1,5 @@
 import { open, stat } from "node:fs/promises";
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 
 export interface FileState {
   size: number;

@@ -1,8 +1,8 @@
 import { isSafeNumber, parse as parseExactly } from "lossless-json";
 import { z } from "zod";
-import { messageOf } from "../../errors.js";
+import { messageOf } from "../../basics/errors.js";
 import type { Rejection, Source } from "../../processor/types.js";
-import { checkOptions } from "../options.js";
+import { checkOptions } from "../parts/options.js";
 import { fileSource, type Parsed } from "./file-source.js";
 import { BEGINNING, type Block, type FileOptions, fileOptions, LINE_BREAK } from "./text-file.js";
 

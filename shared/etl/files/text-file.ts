@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { z } from "zod";
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Context } from "../../processor/types.js";
 import { type Content, contentOf } from "./content.js";
 import { type DataFile, localFile } from "./file.js";
@@ -91,7 +91,7 @@ export class TextFile {
     private readonly encoding: string,
     private readonly footerLines: number,
     /** The length of its byte-order mark. */
-    readonly markBytes: number,
+    readonly bomBytes: number,
   ) {}
 
   static async open(
@@ -107,9 +107,9 @@ export class TextFile {
     const other = NOT_TEXT.find(({ start }) => head.toString("latin1").startsWith(start));
     if (other) throw unrecoverable(`'${data.name}' is ${other.advice}.`);
     const marked = getBOMEncoding(head);
-    const markBytes = marked === "utf-8" ? 3 : marked ? 2 : 0;
+    const bomBytes = marked === "utf-8" ? 3 : marked ? 2 : 0;
     const label = new TextDecoder(marked ?? encoding).encoding;
-    return new TextFile(data.name, state.version, content, label, footerLines, markBytes);
+    return new TextFile(data.name, state.version, content, label, footerLines, bomBytes);
   }
 
   /** Reads about `bytes` from `start`, and more until `take` finds a whole record in them. */

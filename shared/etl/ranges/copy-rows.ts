@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Steps } from "../../processor/steps.js";
-import { checkOptions } from "../options.js";
-import { allOf, asCondition } from "../tables/keyed-table.js";
+import { checkOptions } from "../parts/options.js";
+import { allOf, asCondition } from "../tables/relation.js";
 import { requireColumn } from "../tables/table.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
 import { RowCopy } from "./row-copy.js";

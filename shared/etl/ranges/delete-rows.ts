@@ -3,13 +3,13 @@ import { handleOf } from "../../database/database.js";
 import { RejectRecord } from "../../processor/signals.js";
 import type { Steps, StepTooLarge } from "../../processor/steps.js";
 import type { Context } from "../../processor/types.js";
-import { checkOptions } from "../options.js";
-import { asCondition, type KeyedTable } from "../tables/keyed-table.js";
+import { checkOptions } from "../parts/options.js";
+import type { KeyRange } from "../tables/key-range.js";
+import { asCondition, type KeyedTable } from "../tables/relation.js";
+import { refuseSelfReading } from "../tables/sql-text.js";
 import { type Column, refuseMasked, type Table } from "../tables/table.js";
 import { type Child, type ChildOptions, type Family, type FamilyOptions, membersOf, planFamily } from "./family.js";
-import type { KeyRange } from "./key-range.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
-import { refuseSelfReading } from "./sql-text.js";
 
 export interface DeleteRowsOptions extends FilteredRangeOptions, FamilyOptions {
   /** A SQL condition: the rows to delete. To delete them all, say so with `1 = 1`. */

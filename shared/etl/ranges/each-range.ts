@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Steps } from "../../processor/steps.js";
 import type { Awaitable, Context } from "../../processor/types.js";
-import { checkOptions } from "../options.js";
-import type { KeyRange } from "./key-range.js";
+import { checkOptions } from "../parts/options.js";
+import type { KeyRange } from "../tables/key-range.js";
 import { type RangeOptions, rangeOptions, rangeSteps } from "./range-steps.js";
 
 export interface EachRangeOptions extends RangeOptions {

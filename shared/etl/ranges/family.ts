@@ -1,7 +1,7 @@
+import { unrecoverable } from "../../basics/errors.js";
 import { handleOf } from "../../database/database.js";
-import { unrecoverable } from "../../errors.js";
 import type { Context } from "../../processor/types.js";
-import type { ForeignKey, TableEngine } from "../tables/engine.js";
+import type { ForeignKey, TableEngine } from "../tables/dialect.js";
 import { limitsFor, openTable } from "../tables/open.js";
 import { type Column, isIndexed, loosely, requireColumn, type Table } from "../tables/table.js";
 import { requireToRun } from "./range-steps.js";

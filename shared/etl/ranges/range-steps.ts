@@ -1,22 +1,22 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
+import { messageOf, unrecoverable } from "../../basics/errors.js";
+import { type Json, lenientJson } from "../../basics/json.js";
 import { handleOf } from "../../database/database.js";
 import type { Row } from "../../database/driver.js";
 import { firstRows } from "../../database/identifiers.js";
-import { messageOf, unrecoverable } from "../../errors.js";
-import { type Json, lenientJson } from "../../json.js";
 import type { Facts } from "../../processor/lifecycle.js";
 import { RejectRecord } from "../../processor/signals.js";
 import type { Change, StepContext, Steps, StepTaken, StepTooLarge } from "../../processor/steps.js";
 import type { Context } from "../../processor/types.js";
-import { perClaim } from "../per-claim.js";
-import { asCondition, KeyedTable, type KeyedTableOptions, shareOf } from "../tables/keyed-table.js";
+import { perClaim } from "../parts/per-claim.js";
+import { countRange, findRange, isGapless, type KeyRange, reckonRange } from "../tables/key-range.js";
 import type { Key } from "../tables/keyset.js";
 import { tableOptions } from "../tables/open.js";
+import { asCondition, KeyedTable, type KeyedTableOptions, shareOf } from "../tables/relation.js";
+import { tokensOf } from "../tables/sql-text.js";
+import { sharesFrom, survey } from "../tables/survey.js";
 import type { Table } from "../tables/table.js";
-import { countRange, findRange, isGapless, type KeyRange, reckonRange } from "./key-range.js";
-import { tokensOf } from "./sql-text.js";
-import { sharesFrom, survey } from "./survey.js";
 
 /** The table is always in the queue's database, because each step commits with its checkpoint. */
 export type RangeOptions = Omit<KeyedTableOptions, "database">;

@@ -1,8 +1,8 @@
+import { unrecoverable } from "../../basics/errors.js";
 import { handleOf } from "../../database/database.js";
 import type { Row, Values } from "../../database/driver.js";
-import { unrecoverable } from "../../errors.js";
 import type { Context } from "../../processor/types.js";
-import type { TableEngine } from "../tables/engine.js";
+import type { TableEngine } from "../tables/dialect.js";
 import { openTable } from "../tables/open.js";
 import { type Column, findColumn, noSuchColumn, refuseMasked, type Table } from "../tables/table.js";
 import { requireToRun } from "./range-steps.js";

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Steps } from "../../processor/steps.js";
-import { checkOptions } from "../options.js";
-import { allOf, asCondition, type KeyedTable } from "../tables/keyed-table.js";
+import { checkOptions } from "../parts/options.js";
+import { allOf, asCondition, type KeyedTable } from "../tables/relation.js";
+import { namesInAssignments, refuseSelfReading, tokensOf } from "../tables/sql-text.js";
 import { refuseMasked } from "../tables/table.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, requireToRun, sqlOption } from "./range-steps.js";
-import { namesInAssignments, refuseSelfReading, tokensOf } from "./sql-text.js";
 
 export interface UpdateRowsOptions extends FilteredRangeOptions {
   /** What follows SET, such as `Total = Price * Quantity`. It may not change the key. */

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Row } from "../../database/driver.js";
-import { unrecoverable } from "../../errors.js";
 import type { Context, Source } from "../../processor/types.js";
-import { checkOptions, READY_BATCH_SIZE } from "../options.js";
-import { perClaim } from "../per-claim.js";
+import { checkOptions, READY_BATCH_SIZE } from "../parts/options.js";
+import { perClaim } from "../parts/per-claim.js";
 import { rangeOptions } from "../ranges/range-steps.js";
-import { allOf, asCondition, KeyedTable, type KeyedTableOptions } from "../tables/keyed-table.js";
 import { tableOptions } from "../tables/open.js";
 import { readPage } from "../tables/page.js";
+import { allOf, asCondition, KeyedTable, type KeyedTableOptions } from "../tables/relation.js";
 import { type Column, isIndexed, isRowVersion, requireColumn } from "../tables/table.js";
 import type { ChangeColumn } from "./change-column.js";
 import { timeColumn } from "./change-time.js";

@@ -1,9 +1,9 @@
+import { unrecoverable } from "../../basics/errors.js";
+import { lenientJson } from "../../basics/json.js";
 import type { Engine } from "../../database/driver.js";
 import { firstRows } from "../../database/identifiers.js";
-import { unrecoverable } from "../../errors.js";
-import { lenientJson } from "../../json.js";
 import type { Context } from "../../processor/types.js";
-import type { KeyedTable } from "../tables/keyed-table.js";
+import type { KeyedTable } from "../tables/relation.js";
 import type { Column } from "../tables/table.js";
 import type { ChangeColumn, WindowSql } from "./change-column.js";
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { chunks } from "../../collections.js";
-import { unrecoverable } from "../../errors.js";
-import { lenientJson } from "../../json.js";
+import { chunks } from "../../basics/collections.js";
+import { unrecoverable } from "../../basics/errors.js";
+import { lenientJson } from "../../basics/json.js";
+import { counted, shorten } from "../../basics/text.js";
 import type { Change, StepContext, Steps, StepTaken } from "../../processor/steps.js";
-import { counted, shorten } from "../../text.js";
-import { checkOptions } from "../options.js";
-import { perClaim } from "../per-claim.js";
+import { checkOptions } from "../parts/options.js";
+import { perClaim } from "../parts/per-claim.js";
 import { tableOptions } from "../tables/open.js";
 import { tableSource } from "../tables/source.js";
 import { BEGINNING, placeSchema, walkOn } from "./comparison-walk.js";

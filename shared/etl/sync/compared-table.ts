@@ -1,12 +1,12 @@
-import { chunks } from "../../collections.js";
+import { chunks } from "../../basics/collections.js";
+import { unrecoverable } from "../../basics/errors.js";
+import { lenientJson } from "../../basics/json.js";
 import type { Row } from "../../database/driver.js";
-import { unrecoverable } from "../../errors.js";
-import { lenientJson } from "../../json.js";
 import type { Context } from "../../processor/types.js";
-import type { KeyedTable } from "../tables/keyed-table.js";
 import type { Key } from "../tables/keyset.js";
 import { limitsFor } from "../tables/open.js";
 import { type Reader, readPage, type TablePage } from "../tables/page.js";
+import type { KeyedTable } from "../tables/relation.js";
 import type { Column } from "../tables/table.js";
 import { asItIs, type KeyValues } from "./key-values.js";
 

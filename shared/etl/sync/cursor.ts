@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { unrecoverable } from "../../errors.js";
-import { shorten } from "../../text.js";
+import { unrecoverable } from "../../basics/errors.js";
+import { shorten } from "../../basics/text.js";
 import type { Key } from "../tables/keyset.js";
 
 /** Null is the beginning of a table. */

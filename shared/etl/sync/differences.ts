@@ -1,6 +1,6 @@
+import { unrecoverable } from "../../basics/errors.js";
+import { lenientJson } from "../../basics/json.js";
 import type { Row } from "../../database/driver.js";
-import { unrecoverable } from "../../errors.js";
-import { lenientJson } from "../../json.js";
 import type { Context } from "../../processor/types.js";
 import type { RowsByKey, Sought } from "./compared-table.js";
 import type { TablePair } from "./table-pair.js";

@@ -1,5 +1,5 @@
+import { messageOf } from "../../basics/errors.js";
 import type { Row } from "../../database/driver.js";
-import { messageOf } from "../../errors.js";
 import { AmbiguousValue, RejectRecord } from "../../processor/signals.js";
 import type { Context, Sink } from "../../processor/types.js";
 import type { TableLocation } from "../tables/open.js";

@@ -1,4 +1,4 @@
-import type { KeyedTable } from "../tables/keyed-table.js";
+import type { KeyedTable } from "../tables/relation.js";
 import type { Column } from "../tables/table.js";
 import type { ChangeColumn } from "./change-column.js";
 

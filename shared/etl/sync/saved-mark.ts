@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
+import { unrecoverable } from "../../basics/errors.js";
+import { lenientJson } from "../../basics/json.js";
+import { shorten } from "../../basics/text.js";
 import type { Engine, Values } from "../../database/driver.js";
-import { unrecoverable } from "../../errors.js";
-import { lenientJson } from "../../json.js";
 import type { Context } from "../../processor/types.js";
-import { shorten } from "../../text.js";
-import type { KeyedTable } from "../tables/keyed-table.js";
+import type { KeyedTable } from "../tables/relation.js";
 import type { Column } from "../tables/table.js";
 import type { ChangeColumn } from "./change-column.js";
 

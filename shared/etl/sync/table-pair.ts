@@ -1,9 +1,9 @@
+import { unrecoverable } from "../../basics/errors.js";
 import type { Row } from "../../database/driver.js";
 import { areOneDatabase } from "../../database/open.js";
-import { unrecoverable } from "../../errors.js";
 import type { Context } from "../../processor/types.js";
-import { KeyedTable, type KeyedTableOptions } from "../tables/keyed-table.js";
 import type { TableLocation } from "../tables/open.js";
+import { KeyedTable, type KeyedTableOptions } from "../tables/relation.js";
 import { type Column, findColumn, isRowVersion, requireColumn, type Table } from "../tables/table.js";
 import { ComparedTable } from "./compared-table.js";
 import { keyValuesFor } from "./key-values.js";

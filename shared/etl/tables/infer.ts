@@ -1,7 +1,7 @@
-import { getOrAdd } from "../../collections.js";
+import { getOrAdd } from "../../basics/collections.js";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Engine } from "../../database/driver.js";
 import { quoteName } from "../../database/identifiers.js";
-import { unrecoverable } from "../../errors.js";
 import { AmbiguousValue } from "../../processor/signals.js";
 import type { TextFormat } from "../../processor/types.js";
 import { readMoment } from "../values/date-text.js";

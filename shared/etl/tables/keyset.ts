@@ -1,7 +1,7 @@
+import { unrecoverable } from "../../basics/errors.js";
+import type { Json } from "../../basics/json.js";
 import type { Row, Values } from "../../database/driver.js";
-import { unrecoverable } from "../../errors.js";
-import type { Json } from "../../json.js";
-import type { TableEngine } from "./engine.js";
+import type { TableEngine } from "./dialect.js";
 import type { Column, ColumnKind, Table } from "./table.js";
 
 /** A row's key as JSON, with every digit and byte. */

@@ -1,12 +1,12 @@
 import { z } from "zod";
+import { unrecoverable } from "../../basics/errors.js";
 import { type Database, DatabaseHandle, handleOf } from "../../database/database.js";
 import type { Engine } from "../../database/driver.js";
 import { quoteName } from "../../database/identifiers.js";
-import { unrecoverable } from "../../errors.js";
 import type { Context } from "../../processor/types.js";
-import type { TableEngine } from "./engine.js";
-import { sqliteTables } from "./sqlite/engine.js";
-import { sqlServerTables } from "./sqlserver/engine.js";
+import type { TableEngine } from "./dialect.js";
+import { sqliteTables } from "./sqlite/dialect.js";
+import { sqlServerTables } from "./sqlserver/dialect.js";
 import type { Table } from "./table.js";
 
 export interface TableLocation {

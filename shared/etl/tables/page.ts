@@ -1,9 +1,9 @@
-import { LARGEST_PAGE_BYTES, PageWeight } from "../../bytes.js";
+import { LARGEST_PAGE_BYTES, PageWeight } from "../../basics/bytes.js";
 import type { Row, Values } from "../../database/driver.js";
 import { firstRows } from "../../database/identifiers.js";
 import type { Context } from "../../processor/types.js";
-import type { Condition, KeyedTable } from "./keyed-table.js";
 import type { Key } from "./keyset.js";
+import type { Condition, KeyedTable } from "./relation.js";
 
 export type Reader = ReturnType<KeyedTable["reader"]>;
 

@@ -1,8 +1,8 @@
+import { unrecoverable } from "../../basics/errors.js";
 import type { DatabaseHandle } from "../../database/database.js";
 import type { QueryOptions, Values } from "../../database/driver.js";
 import { quoteName } from "../../database/identifiers.js";
 import type { SqliteConnection } from "../../database/sqlite/connection.js";
-import { unrecoverable } from "../../errors.js";
 import { SQLITE_STORAGE } from "./sqlite/describe.js";
 import { describeType, type TypeSize } from "./sqlserver/types.js";
 import type { Column } from "./table.js";

@@ -1,22 +1,22 @@
 import { z } from "zod";
-import { PageWeight } from "../../bytes.js";
+import { PageWeight } from "../../basics/bytes.js";
+import { messageOf, unrecoverable } from "../../basics/errors.js";
+import { lenientJson } from "../../basics/json.js";
+import { shorten } from "../../basics/text.js";
 import type { Database } from "../../database/database.js";
 import type { RequestOptions, Row, Values } from "../../database/driver.js";
 import { firstRows } from "../../database/identifiers.js";
-import { messageOf, unrecoverable } from "../../errors.js";
-import { lenientJson } from "../../json.js";
 import type { Context, Source } from "../../processor/types.js";
-import { shorten } from "../../text.js";
-import { checkOptions, READY_BATCH_SIZE } from "../options.js";
-import { perClaim } from "../per-claim.js";
-import { tokensOf } from "../ranges/sql-text.js";
-import type { TableEngine } from "./engine.js";
-import { allOf } from "./keyed-table.js";
+import { checkOptions, READY_BATCH_SIZE } from "../parts/options.js";
+import { perClaim } from "../parts/per-claim.js";
+import type { TableEngine } from "./dialect.js";
 import { type Key, Keyset } from "./keyset.js";
 import { databaseFor, limitsFor, tableOptions } from "./open.js";
 import { columnsOfQuery } from "./query-columns.js";
-import { sqliteTables } from "./sqlite/engine.js";
-import { sqlServerTables } from "./sqlserver/engine.js";
+import { allOf } from "./relation.js";
+import { tokensOf } from "./sql-text.js";
+import { sqliteTables } from "./sqlite/dialect.js";
+import { sqlServerTables } from "./sqlserver/dialect.js";
 import { type Column, findColumn, type Table } from "./table.js";
 
 export interface QuerySourceOptions {

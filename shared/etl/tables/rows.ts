@@ -1,8 +1,8 @@
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 import { AmbiguousValue, RejectRecords } from "../../processor/signals.js";
 import { type Converter, converterFor } from "../values/convert.js";
 import { BadValue, quoteValue, type Reading } from "../values/reading.js";
-import type { RowGroup, WriteMode } from "./engine.js";
+import type { RowGroup, WriteMode } from "./dialect.js";
 import { type Column, findColumn, loosely, noSuchColumn, type Table } from "./table.js";
 
 interface Field {

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { Sink, TextFormat } from "../../processor/types.js";
-import { checkOptions, READY_BATCH_SIZE, textFormatOptions } from "../options.js";
-import { perClaim } from "../per-claim.js";
+import { checkOptions, READY_BATCH_SIZE, textFormatOptions } from "../parts/options.js";
+import { perClaim } from "../parts/per-claim.js";
 import { patternReader } from "../values/date-pattern.js";
-import type { WriteMode } from "./engine.js";
+import type { WriteMode } from "./dialect.js";
 import { databaseFor, limitsFor, openTable, type TableLocation, tableOptions } from "./open.js";
 import { isAmong, RowMaker } from "./rows.js";
 import { findColumn, isIndexed, keyColumns } from "./table.js";

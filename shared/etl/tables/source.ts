@@ -1,15 +1,15 @@
 import { z } from "zod";
+import { unrecoverable } from "../../basics/errors.js";
 import { handleOf } from "../../database/database.js";
 import type { Row } from "../../database/driver.js";
-import { unrecoverable } from "../../errors.js";
 import type { OpenContext } from "../../processor/lifecycle.js";
 import type { Source } from "../../processor/types.js";
-import { checkOptions, READY_BATCH_SIZE } from "../options.js";
-import { perClaim } from "../per-claim.js";
-import { sharesFrom, survey } from "../ranges/survey.js";
-import { allOf, asCondition, KeyedTable, type KeyedTableOptions, shareOf } from "./keyed-table.js";
+import { checkOptions, READY_BATCH_SIZE } from "../parts/options.js";
+import { perClaim } from "../parts/per-claim.js";
 import { databaseFor, tableOptions } from "./open.js";
 import { readPage } from "./page.js";
+import { allOf, asCondition, KeyedTable, type KeyedTableOptions, shareOf } from "./relation.js";
+import { sharesFrom, survey } from "./survey.js";
 import { requireColumn } from "./table.js";
 
 export interface TableSourceOptions extends KeyedTableOptions {

@@ -1,4 +1,4 @@
-import { unrecoverable } from "../../errors.js";
+import { unrecoverable } from "../../basics/errors.js";
 import type { Storage } from "../values/storage.js";
 
 export type ColumnKind =

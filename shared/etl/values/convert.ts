@@ -1,4 +1,4 @@
-import { findJsonFault } from "../../json.js";
+import { findJsonFault } from "../../basics/json.js";
 import type { Column, ColumnKind } from "../tables/table.js";
 import { dateConverter } from "./dates.js";
 import { decimalConverter, floatConverter, integerConverter } from "./numbers.js";

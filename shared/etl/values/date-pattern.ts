@@ -1,4 +1,4 @@
-import { messageOf, unrecoverable } from "../../errors.js";
+import { messageOf, unrecoverable } from "../../basics/errors.js";
 import type { Reading } from "./reading.js";
 
 /** A year of two digits is taken to lie within fifty years of this: from 1950 to 2049, as on SQL Server. */

@@ -1,6 +1,6 @@
-import { lenientJson } from "../../json.js";
+import { lenientJson } from "../../basics/json.js";
+import { shorten } from "../../basics/text.js";
 import type { Shown, TextFormat } from "../../processor/types.js";
-import { shorten } from "../../text.js";
 
 /** How to read the values of a batch. */
 export interface Reading extends TextFormat {

@@ -1,5 +1,5 @@
 import type { Source } from "../../processor/types.js";
-import { perClaim } from "../per-claim.js";
+import { perClaim } from "../parts/per-claim.js";
 import { History } from "./history.js";
 import type { Inbox, Sighting, Unusable } from "./inbox.js";
 import { compilePattern } from "./pattern.js";

@@ -1,7 +1,7 @@
 import type { BigIntStats } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf } from "../../errors.js";
+import { messageOf } from "../../basics/errors.js";
 import { localFile } from "../files/file.js";
 import { type Inbox, type Lister, type Listing, NAMES_IN_A_PAGE, type Sighting, type Unusable } from "./inbox.js";
 import type { Pattern } from "./pattern.js";

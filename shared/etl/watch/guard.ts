@@ -1,6 +1,6 @@
+import { printable } from "../../basics/text.js";
 import { RetryLater } from "../../processor/signals.js";
 import type { Context, Processor, Source } from "../../processor/types.js";
-import { printable } from "../../text.js";
 import type { Watch } from "./arrivals.js";
 import { History } from "./history.js";
 

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { InvalidRequestError, messageOf } from "../../errors.js";
+import { InvalidRequestError, messageOf } from "../../basics/errors.js";
+import { printable } from "../../basics/text.js";
 import { RejectRecord, RetryLater } from "../../processor/signals.js";
 import type { Context } from "../../processor/types.js";
-import { printable } from "../../text.js";
 import type { Watch } from "./arrivals.js";
 import { History } from "./history.js";
 import type { Sighting, Unusable } from "./inbox.js";

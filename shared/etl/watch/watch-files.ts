@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
-import { describeProblems, problemsOf } from "../../errors.js";
+import { describeProblems, problemsOf } from "../../basics/errors.js";
 import { defineProcessor, invalidProcessor } from "../../processor/define.js";
 import type { Processor } from "../../processor/types.js";
-import type { Schedule } from "../../schedule.js";
+import type { Schedule } from "../../settings/schedule.js";
 import { arrivals, type Watch } from "./arrivals.js";
 import { type BlobContainer, containerInbox } from "./container.js";
 import { folderInbox } from "./folder.js";

@@ -1,7 +1,7 @@
 import type { Connection } from "../../database/driver.js";
 import { firstRows, quoteName } from "../../database/identifiers.js";
 import type { SqliteConnection } from "../../database/sqlite/connection.js";
-import type { TableNames } from "../../settings.js";
+import type { TableNames } from "../../settings/settings.js";
 import { type Dialect, type Statements, TASK_LOCK_PREFIX } from "../dialect.js";
 import { dueReader } from "./due.js";
 

@@ -1,6 +1,6 @@
+import { sleep } from "../../basics/waiting.js";
 import { firstRows, quoteName } from "../../database/identifiers.js";
-import type { TableNames } from "../../settings.js";
-import { sleep } from "../../waiting.js";
+import type { TableNames } from "../../settings/settings.js";
 import { type Dialect, TASK_LOCK_PREFIX } from "../dialect.js";
 import { dueReader } from "./due.js";
 import { inTransaction, lockThenRun, runThenUnlock, tryLock } from "./locks.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { parseRequest } from "../../basics/errors.js";
 import { quoteName } from "../../database/identifiers.js";
-import { parseRequest } from "../../errors.js";
 
 const name = z.string().regex(/^\P{Cc}{1,128}$/u, "Expected a name of up to 128 characters, on one line");
 const grant = z.object({

@@ -1,8 +1,8 @@
+import { storable } from "../../basics/text.js";
 import type { Row } from "../../database/driver.js";
-import { storable } from "../../text.js";
-import { type Basis, type Positions, toColumn } from "../basis.js";
+import { type Bookkeeping, type Positions, toColumn } from "../bookkeeping.js";
 import type { Sql } from "../sql.js";
-import type { Wish } from "../states.js";
+import type { StopRequest } from "../states.js";
 import { type Counts, KEPT_COLUMNS, maybe, type StoredTask, taskColumns, toTask } from "../task.js";
 import type { Tuning } from "../tuning.js";
 import { eventFor } from "./history.js";
@@ -18,7 +18,7 @@ export interface ClaimKey {
 export interface ClaimStatus {
   holdsLock: boolean;
   present: boolean;
-  wish: Wish | null;
+  stopRequest: StopRequest | null;
   tuning: Tuning;
   priority: number;
 }
@@ -28,7 +28,7 @@ export interface CheckpointRow extends Counts {
   last: boolean;
   totalCount: number | null;
   pageLimit: number | null;
-  basis: Basis;
+  bookkeeping: Bookkeeping;
   positions: Positions;
   resetAttempts: boolean;
   /** JSON. Each replaces the stored one, if it is given. */
@@ -45,7 +45,7 @@ export interface FailureRow {
   delayMilliseconds: number;
   /** Each replaces the stored one, if it is given. */
   pageLimit?: number | null | undefined;
-  basis?: Basis | undefined;
+  bookkeeping?: Bookkeeping | undefined;
 }
 
 /*
@@ -68,14 +68,14 @@ function toStatus(key: ClaimKey, [row]: Row[]): ClaimStatus {
   return {
     holdsLock: row?.HoldsLock === 1,
     present: row?.Owner === key.owner,
-    wish: maybe((wish) => wish as Wish, row?.Wish),
+    stopRequest: maybe((stopRequest) => stopRequest as StopRequest, row?.Wish),
     tuning: JSON.parse(String(row?.Tuning ?? "{}")),
     priority: Number(row?.Priority),
   };
 }
 
 /** With the lock in hand, reads eligibility again and leaves the claim's marker. A marker already there was a crash. */
-export async function markClaimed(sql: Sql, key: ClaimKey): Promise<StoredTask | undefined> {
+export async function startClaim(sql: Sql, key: ClaimKey): Promise<StoredTask | undefined> {
   const { dialect, tables } = sql;
   const [host] = key.owner.split("/");
   const eligible = `DataTaskId = ${dialect.id("@id")} AND Standing = 'queued' AND Parked = 0 AND DueAt <= ${dialect.now} AND ${dialect.holdsLock}`;
@@ -111,7 +111,7 @@ export async function readStatusFromOutside(sql: Sql, key: ClaimKey): Promise<Cl
 }
 
 function checkpointAssignments({ dialect }: Sql): string {
-  return `ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @basis, Positions = @positions,
+  return `ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @bookkeeping, Positions = @positions,
     ReadCount = ReadCount + @readCount, CompletedCount = CompletedCount + @completedCount,
     RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
     TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
@@ -132,7 +132,7 @@ function checkpointValues(checkpoint: CheckpointRow) {
   return {
     ...checkpoint,
     result: checkpoint.result,
-    basis: toColumn(checkpoint.basis),
+    bookkeeping: toColumn(checkpoint.bookkeeping),
     positions: toColumn(checkpoint.positions),
   };
 }
@@ -174,7 +174,7 @@ export async function saveParameters(
 }
 
 /** Makes a whole wait for the partitions that are inserted in the same transaction. */
-export async function markSplit(sql: Sql, key: ClaimKey): Promise<ClaimStatus> {
+export async function waitForPartitions(sql: Sql, key: ClaimKey): Promise<ClaimStatus> {
   const split = `UPDATE ${sql.tables.tasks} SET SourceExhausted = 1, Blocked = 1, Crashes = 0 WHERE ${fence(sql)}`;
   return toStatus(key, await sql.batch([split, statusQuery(sql)], { ...key }));
 }
@@ -195,7 +195,7 @@ export async function saveFailure(sql: Sql, key: ClaimKey, failure: FailureRow):
       `UPDATE ${tables.tasks} SET
          Attempts = Attempts + CASE WHEN @costsAttempt = 1 THEN 1 ELSE 0 END,
          Crashes = CASE WHEN @costsAttempt = 1 THEN 0 ELSE Crashes END,
-         PageLimit = COALESCE(CAST(@pageLimit AS int), PageLimit), Basis = COALESCE(@basis, Basis),
+         PageLimit = COALESCE(CAST(@pageLimit AS int), PageLimit), Basis = COALESCE(@bookkeeping, Basis),
          Halted = @halt, DueAt = ${dialect.later("@delayMilliseconds")},
          LastError = @message, LastErrorPhase = @phase, LastErrorAt = ${dialect.now}
        WHERE ${fence(sql)}`,
@@ -212,7 +212,7 @@ export async function saveFailure(sql: Sql, key: ClaimKey, failure: FailureRow):
         4000,
       ),
       pageLimit: failure.pageLimit,
-      basis: toColumn(failure.basis),
+      bookkeeping: toColumn(failure.bookkeeping),
       message: storable(failure.message, 4000),
     },
   );
@@ -236,7 +236,7 @@ export async function clearMarker(sql: Sql, key: ClaimKey, due: Due, reason?: st
 }
 
 /**
- * Swaps the row for its outcome. If an operator's wish got there first, it only removes the marker. The status is from
+ * Swaps the row for its outcome. If an operator's stop request got there first, it only removes the marker. The status is from
  * just before.
  * @param lastStep a checkpoint that has not been saved yet.
  */
@@ -255,7 +255,7 @@ export async function saveCompletion(
   const completing = `${tables.tasks} WHERE ${fence(sql)} AND Wish IS NULL`;
   const rows = await sql.batch(
     [
-      // Always a write, so that the row stays locked between reading the wish and acting on it.
+      // Always a write, so that the row stays locked between reading the stop request and acting on it.
       `UPDATE ${tables.tasks} SET ${isWhole ? `${sums.join(", ")}, TotalCount = ${sum("TotalCount")}` : own},
          NotNeeded = @notNeeded
        WHERE ${fence(sql)}`,

@@ -1,4 +1,4 @@
-import { type Basis, toColumn } from "../basis.js";
+import { type Bookkeeping, toColumn } from "../bookkeeping.js";
 import type { Sql } from "../sql.js";
 import { type Action, TRANSITIONS } from "../states.js";
 import type { StoredTask } from "../task.js";
@@ -82,15 +82,20 @@ export async function cancelPartitions(sql: Sql, wholeIds: readonly string[]): P
 }
 
 /** Retries the task from another cursor, or gives false. It must be unclaimed: a claim that is still stopping would write its own. */
-export async function retryFrom(sql: Sql, id: string, cursor: string | null, basis: Basis): Promise<boolean> {
+export async function retryFrom(
+  sql: Sql,
+  id: string,
+  cursor: string | null,
+  bookkeeping: Bookkeeping,
+): Promise<boolean> {
   const { dialect, tables } = sql;
   const changed = await sql.change(
     `UPDATE ${tables.tasks} SET ${retried(sql)},
-       ProcessedCursor = @cursor, FetchCursor = @cursor, Basis = @basis, SourceExhausted = 0,
+       ProcessedCursor = @cursor, FetchCursor = @cursor, Basis = @bookkeeping, SourceExhausted = 0,
        Blocked = CASE WHEN SourceExhausted = 1 THEN 0 ELSE Blocked END,
        SkippedBy = CASE WHEN SourceExhausted = 1 THEN NULL ELSE SkippedBy END
      WHERE DataTaskId = ${dialect.id("@id")} AND ${ALLOWING.retry} AND NOT (${dialect.isLocked(dialect.id("@id"))})`,
-    { id, cursor, basis: toColumn(basis) },
+    { id, cursor, bookkeeping: toColumn(bookkeeping) },
   );
   if (changed === 0) return false;
   await sql.query(`INSERT INTO ${tables.changes} (DataTaskId) VALUES (${dialect.id("@id")})`, { id });

@@ -1,4 +1,4 @@
-import { messageOf } from "../../errors.js";
+import { messageOf } from "../../basics/errors.js";
 import type { Sql } from "../sql.js";
 
 /** Tries each kind of access on each table with a statement that touches no row. Gives what the server refused. */
@@ -12,7 +12,7 @@ export async function findMissingRights(sql: Sql): Promise<string[]> {
     [tables.ledger, "KeyHash"],
     [tables.turns, "TurnHash"],
     [tables.workflows, "WorkflowId"],
-    [tables.marks, "Name"],
+    [tables.ticks, "Name"],
     [tables.heartbeat, "FailedCycles"],
   ];
   const refusals = new Set<string>();

@@ -1,7 +1,7 @@
 import type { Turn } from "../../processor/exclusive.js";
-import { type Basis, toColumn } from "../basis.js";
+import { type Bookkeeping, toColumn } from "../bookkeeping.js";
 import type { Sql } from "../sql.js";
-import type { Wish } from "../states.js";
+import type { StopRequest } from "../states.js";
 import type { Tuning } from "../tuning.js";
 import type { Dependency } from "./read.js";
 
@@ -17,11 +17,11 @@ export interface NewTask {
   name?: string;
   blocked?: boolean;
   skippedBy?: string | undefined;
-  wish?: Wish | null;
+  stopRequest?: StopRequest | null;
   partitions?: number | undefined;
   partitionOf?: string;
   partition?: string;
-  basis?: Basis;
+  bookkeeping?: Bookkeeping;
   tuning?: Tuning;
   turn?: Pick<Turn, "key" | "hash"> | undefined;
   runsWhen?: "failed" | "always" | undefined;
@@ -59,11 +59,11 @@ export function insertTasks(sql: Sql, tasks: readonly NewTask[]): Promise<void> 
     Name: bind(task.name),
     Blocked: task.blocked ? "1" : "0",
     SkippedBy: id(bind(task.skippedBy)),
-    Wish: bind(task.wish),
+    Wish: bind(task.stopRequest),
     Partitions: task.partitions === undefined ? "CAST(NULL AS int)" : bind(task.partitions),
     PartitionOf: id(bind(task.partitionOf)),
     PartitionRange: bind(task.partition),
-    Basis: bind(toColumn(task.basis)),
+    Basis: bind(toColumn(task.bookkeeping)),
     ExclusiveKey: bind(task.turn?.key),
     TurnHash: bind(task.turn?.hash),
     RunsWhen: bind(task.runsWhen),

@@ -1,4 +1,4 @@
-import { getOrAdd } from "../../collections.js";
+import { getOrAdd } from "../../basics/collections.js";
 import type { Values } from "../../database/driver.js";
 import { hasWorkLeft } from "../conditions.js";
 import type { Sql } from "../sql.js";

@@ -1,4 +1,4 @@
-import { toColumn } from "../basis.js";
+import { toColumn } from "../bookkeeping.js";
 import type { Sql } from "../sql.js";
 import { toDate } from "../task.js";
 import type { Tuning } from "../tuning.js";

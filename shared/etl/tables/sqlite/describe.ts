@@ -1,7 +1,7 @@
-import { getOrAdd } from "../../../collections.js";
+import { getOrAdd } from "../../../basics/collections.js";
 import { quoteName } from "../../../database/identifiers.js";
 import type { Storage } from "../../values/storage.js";
-import type { TableEngine } from "../engine.js";
+import type { TableEngine } from "../dialect.js";
 import type { Column, ColumnKind, Table } from "../table.js";
 
 /** SQLite enforces no declared type. Spillway does, so that a local run refuses what SQL Server would. */

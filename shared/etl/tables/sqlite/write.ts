@@ -1,9 +1,9 @@
-import { chunks, getOrAdd } from "../../../collections.js";
+import { chunks, getOrAdd } from "../../../basics/collections.js";
+import { messageOf } from "../../../basics/errors.js";
 import { bindable, type SqliteConnection } from "../../../database/sqlite/connection.js";
 import { sqliteErrors } from "../../../database/sqlite/errors.js";
-import { messageOf } from "../../../errors.js";
 import { RejectRecord, RejectRecords } from "../../../processor/signals.js";
-import { type BulkWrite, matchesByKey, type RowGroup, type TableEngine, updatedColumns } from "../engine.js";
+import { type BulkWrite, matchesByKey, type RowGroup, type TableEngine, updatedColumns } from "../dialect.js";
 import type { Column, Table } from "../table.js";
 
 /** Enough to spread the cost of a call to the driver. More gains nothing. */

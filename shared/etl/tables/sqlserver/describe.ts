@@ -1,7 +1,7 @@
-import { getOrAdd } from "../../../collections.js";
+import { getOrAdd } from "../../../basics/collections.js";
 import type { Row } from "../../../database/driver.js";
 import { quoteName } from "../../../database/identifiers.js";
-import type { ForeignKey, TableEngine } from "../engine.js";
+import type { ForeignKey, TableEngine } from "../dialect.js";
 import type { Column } from "../table.js";
 import { describeType } from "./types.js";
 

@@ -1,7 +1,7 @@
+import { unrecoverable } from "../../../basics/errors.js";
 import type { Connection } from "../../../database/driver.js";
 import type { SqlServerConnection } from "../../../database/sqlserver/connection.js";
 import { errorNumbers } from "../../../database/sqlserver/errors.js";
-import { unrecoverable } from "../../../errors.js";
 import type { Table } from "../table.js";
 
 const MAY_NOT_ALTER = 1088;

@@ -1,5 +1,5 @@
-import { getOrAdd } from "../../../collections.js";
-import type { BulkWrite, RowGroup } from "../engine.js";
+import { getOrAdd } from "../../../basics/collections.js";
+import type { BulkWrite, RowGroup } from "../dialect.js";
 import type { Column } from "../table.js";
 
 /** A batch by its shapes. A shape is a set of columns that a record gives values for. */

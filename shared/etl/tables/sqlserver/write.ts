@@ -1,9 +1,9 @@
+import { messageOf } from "../../../basics/errors.js";
 import type { RequestOptions } from "../../../database/driver.js";
 import type { SqlServerConnection } from "../../../database/sqlserver/connection.js";
 import { sqlServerErrors } from "../../../database/sqlserver/errors.js";
-import { messageOf } from "../../../errors.js";
 import { RejectRecord } from "../../../processor/signals.js";
-import { type BulkWrite, matchesByKey, type RowGroup, type TableEngine, updatedColumns } from "../engine.js";
+import { type BulkWrite, matchesByKey, type RowGroup, type TableEngine, updatedColumns } from "../dialect.js";
 import { type Column, isIndexed } from "../table.js";
 import { keepingIdentity } from "./identity.js";
 import { CURRENT_RUN, runByRun } from "./run-by-run.js";

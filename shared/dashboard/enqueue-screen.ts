@@ -1,0 +1,160 @@
+import { getOrAdd } from "../basics/collections.js";
+import { taskAddress } from "./address.js";
+import { hasStatus, messageOf, newIdempotencyKey, problemsOf, send } from "./api.js";
+import { type Content, type Entered, h, submitted } from "./dom.js";
+import { fieldControls } from "./field-controls.js";
+import { type Field, FieldError, fieldOf, inlined, readField } from "./fields.js";
+import { emptyState, warning } from "./parts.js";
+import { previewPanel } from "./preview.js";
+import type { Screen, Shell } from "./screen.js";
+import type { FieldProblem, Overview, Preview } from "./wire.js";
+
+const OPTIONS = fieldOf(
+  {
+    type: "object",
+    properties: {
+      runAt: { title: "Run at", type: "string", format: "date-time" },
+      priority: { title: "Priority", type: "integer", description: "Higher runs first", default: 0 },
+      maxAttempts: { title: "Most attempts", type: "integer", minimum: 1 },
+      partitions: { title: "Partitions", type: "integer", minimum: 1, description: "For a source that can split" },
+      dependsOn: { title: "Depends on", type: "array", description: "A list of task ids" },
+      idempotencyKey: { title: "Idempotency key", type: "string", description: "The same key gives the same task" },
+    },
+  },
+  "",
+  true,
+);
+
+function parametersOf({ parameters }: Overview["processors"][number]): Field {
+  const field = fieldOf({ title: "Parameters", ...inlined(parameters ?? {}) }, "parameters", true);
+  // The schema does not say whether a lone value may be left out, so the server decides.
+  return field.kind === "group" ? field : { ...field, empty: "absent" };
+}
+
+/** The browser's own check says nothing about a field that it cannot show, such as one in the closed options. */
+function checkValidity(form: HTMLFormElement): void {
+  const wrong = form.querySelector<HTMLInputElement>("input:invalid");
+  if (wrong) throw new FieldError(wrong.name, wrong.validationMessage);
+}
+
+export function enqueueScreen(shell: Shell): Screen<null> {
+  let chosenType: string | undefined;
+  let sending: "enqueue" | "preview" | undefined;
+  let refusal: { message: string; fields: FieldProblem[] } | undefined;
+  let previewed: Preview | undefined;
+  /** What has been typed. Each record type keeps its own parameters, and the options are shared. */
+  const typed = new Map<string, string>();
+  const slotOf = (recordType: string, path: string) =>
+    path.startsWith("parameters") ? `${path} of ${recordType}` : path;
+  /** The same request is sent with the same key, so a repeat after a lost answer makes no second task. */
+  const keys = new Map<string, string>();
+
+  async function enqueue(recordType: string, parameters: Field, entered: Entered): Promise<void> {
+    const body = { recordType, parameters: readField(parameters, entered), ...Object(readField(OPTIONS, entered)) };
+    body.idempotencyKey ??= getOrAdd(keys, JSON.stringify(body), newIdempotencyKey);
+    const response = await send("POST", "tasks", body).catch((error) => {
+      if (!hasStatus(error, 0)) throw error;
+      throw new Error("The app did not answer. Choose Enqueue again: the same values will not make a second task.");
+    });
+    const { id } = await response.json();
+    const isRepeat = response.headers.get("idempotent-replayed") === "true";
+    shell.announce(isRepeat ? "This task was already there, so nothing new was enqueued." : `Enqueued ${recordType}.`);
+    location.hash = taskAddress(id);
+  }
+
+  async function preview(recordType: string, parameters: Field, entered: Entered): Promise<void> {
+    const body = { recordType, parameters: readField(parameters, entered) };
+    const typedThen = JSON.stringify([chosenType, ...typed]);
+    const answer = await (await send("POST", "tasks/preview", body)).json();
+    if (JSON.stringify([chosenType, ...typed]) === typedThen) previewed = answer;
+    sending = undefined;
+    shell.redraw();
+  }
+
+  function noteInput(recordType: string, { name, value }: HTMLInputElement): void {
+    if (name) typed.set(slotOf(recordType, name), value);
+    // A preview of other values than the form now holds would mislead.
+    previewed = undefined;
+    shell.redraw();
+  }
+
+  async function submit(recordType: string, parameters: Field, entered: Entered, form: HTMLFormElement): Promise<void> {
+    if (sending) return;
+    sending = entered("action") === "preview" ? "preview" : "enqueue";
+    refusal = undefined;
+    previewed = undefined;
+    shell.redraw();
+    try {
+      checkValidity(form);
+      await (sending === "preview" ? preview : enqueue)(recordType, parameters, entered);
+    } catch (error) {
+      sending = undefined;
+      refusal =
+        error instanceof FieldError
+          ? { message: `${error.field}: ${error.message}`, fields: [error] }
+          : { message: messageOf(error), fields: problemsOf(error) };
+      shell.redraw();
+      form.querySelector("details:has([aria-invalid])")?.setAttribute("open", "");
+      form.querySelector<HTMLElement>("[aria-invalid]")?.focus();
+    }
+  }
+
+  function typeChooser({ processors }: Overview): Content {
+    const onchange = ({ target }: Event) => {
+      chosenType = (target as HTMLSelectElement).value;
+      refusal = undefined;
+      shell.redraw();
+    };
+    const options = processors.map(({ recordType }) => h("option", { key: recordType, value: recordType }, recordType));
+    return h(
+      "div",
+      { class: "field" },
+      h("label", { for: "type" }, "Record type"),
+      h("select", { id: "type", onchange }, options),
+    );
+  }
+
+  return {
+    key: "enqueue",
+    load: async () => null,
+    title: () => "Enqueue a task",
+    view(_, overview) {
+      const processor =
+        overview.processors.find(({ recordType }) => recordType === chosenType) ?? overview.processors[0];
+      if (!processor) return emptyState("This app has no processors", "Register one, and its form appears here.");
+      const parameters = parametersOf(processor);
+      const { recordType } = processor;
+      const valueAt = (path: string) => typed.get(slotOf(recordType, path)) ?? "";
+      const isPast = Date.parse(valueAt("runAt")) < Date.now();
+      const warnings = { runAt: isPast && "This time has passed, so the task will be due at once." };
+      const state = { valueAt, warnings, problems: refusal?.fields ?? [] };
+      const options = OPTIONS.members.map((option) => fieldControls(option, state));
+      const disabled = { "aria-disabled": sending && "true" };
+      const form = h(
+        "form",
+        {
+          class: "panel form",
+          autocomplete: "off",
+          noValidate: true,
+          oninput: ({ target }: Event) => noteInput(recordType, target as HTMLInputElement),
+          onsubmit: submitted((entered, element) => submit(recordType, parameters, entered, element)),
+        },
+        typeChooser(overview),
+        h("div", { key: recordType }, fieldControls(parameters, state)),
+        h("details", {}, h("summary", {}, "More options"), options),
+        refusal && warning(refusal.message),
+        h(
+          "div",
+          { class: "actions" },
+          h("button", { class: "primary", ...disabled }, sending === "enqueue" ? "Sending…" : "Enqueue"),
+          h(
+            "button",
+            { name: "action", value: "preview", ...disabled },
+            sending === "preview" ? "Previewing…" : "Preview",
+          ),
+        ),
+      );
+      return [form, previewed && previewPanel(previewed)];
+    },
+  };
+}

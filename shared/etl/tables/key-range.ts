@@ -1,0 +1,105 @@
+import type { Row, Values } from "../../database/driver.js";
+import { firstRows } from "../../database/identifiers.js";
+import type { Context } from "../../processor/types.js";
+import type { Key } from "./keyset.js";
+import type { KeyedTable } from "./relation.js";
+
+/** The rows of one step. */
+export interface KeyRange {
+  /** SQL that is true of exactly those rows. It names the key's columns with the table's own name, as `Orders.Id`. */
+  condition: string;
+  /** The parameters of `condition`, and your own `values`. */
+  values: Values;
+}
+
+export interface FoundRange extends KeyRange {
+  rows: number;
+  /** The key of its last row. */
+  through: Key;
+  /** No row is left after it. */
+  last: boolean;
+}
+
+interface Wanted {
+  after: Key | null;
+  end: Key;
+  limit: number;
+  /** The rows that count, if not all. */
+  filter?: string | null | undefined;
+}
+
+/** The next `limit` rows after one key and no further than another, or undefined if there are none. It reads only keys. */
+export async function findRange(
+  walked: KeyedTable,
+  context: Context,
+  { after, end, limit, filter }: Wanted,
+): Promise<FoundRange | undefined> {
+  const { keyset } = walked;
+  const { engine } = context.database;
+  const bounds = { ...keyset.values("after", after), ...keyset.values("end", end) };
+  const stretches = after ? keyset.after("after") : [undefined];
+  let rows = 0;
+  let found: { row: Row; shared: number } | undefined;
+  for (const [index, stretch] of stretches.entries()) {
+    const from = walked.from(filter, stretch, keyset.through("end"));
+    const wanted = limit - rows;
+    const nth = `SELECT ${keyset.selection} ${from} ORDER BY ${keyset.order} ${walked.engine.nthRow("@spillway_skip")}`;
+    let [row] = await walked.query(context, nth, { ...bounds, spillway_skip: wanted - 1 });
+    // There are fewer rows than were wanted, so counting them is cheap.
+    const final = `SELECT ${keyset.selection}, COUNT(*) OVER () AS spillway_rows ${from} ORDER BY ${keyset.reverseOrder} ${firstRows(engine, 1)}`;
+    row ??= (await walked.query(context, final, bounds))[0];
+    if (!row) continue;
+    rows += Number(row.spillway_rows ?? wanted);
+    found = { row, shared: stretches.length - 1 - index };
+    if (rows >= limit) break;
+  }
+  if (!found) return undefined;
+  const through = await walked.exactly(keyset.keyOf(found.row), context);
+  return {
+    // A row that is inserted beside a lone one must not get it blamed for a failure.
+    condition: rows === 1 ? keyset.at("through") : keyset.between(after ? "after" : undefined, "through", found.shared),
+    values: { ...keyset.values("after", after), ...keyset.values("through", through) },
+    rows,
+    through,
+    last: rows < limit || JSON.stringify(through) === JSON.stringify(end),
+  };
+}
+
+/** A key of one integer column, if it is small enough to reckon with. A server sends a bigint as text. */
+function wholeNumberIn({ keyset }: KeyedTable, key: Key | null): number | undefined {
+  const isInteger = key?.length === 1 && keyset.columns[0]?.kind === "integer" && /^-?\d+$/.test(String(key[0]));
+  return isInteger && Number.isSafeInteger(Number(key[0])) ? Number(key[0]) : undefined;
+}
+
+/** The range has a row for every whole number in it. */
+export function isGapless(walked: KeyedTable, after: Key | null, { through, rows }: FoundRange): boolean {
+  const from = wholeNumberIn(walked, after);
+  return from !== undefined && wholeNumberIn(walked, through) === from + rows;
+}
+
+/**
+ * The next `limit` whole numbers, with no query. They cannot have more rows than that, but `rows` is too high if the
+ * keys have a gap. Undefined for the last range and for a single row, since those must be known exactly.
+ */
+export function reckonRange(walked: KeyedTable, { after, end, limit }: Wanted): FoundRange | undefined {
+  const { keyset } = walked;
+  const [from, highest] = [wholeNumberIn(walked, after), wholeNumberIn(walked, end)];
+  if (from === undefined || highest === undefined || limit === 1 || from + limit >= highest) return undefined;
+  const through = [typeof end[0] === "string" ? String(from + limit) : from + limit];
+  return {
+    condition: keyset.between("after", "through", 0),
+    values: { ...keyset.values("after", after), ...keyset.values("through", through) },
+    rows: limit,
+    through,
+    last: false,
+  };
+}
+
+export async function countRange(
+  walked: KeyedTable,
+  context: Context,
+  { condition, values }: KeyRange,
+): Promise<number> {
+  const [row] = await walked.query(context, `SELECT COUNT(*) AS Total ${walked.from(condition)}`, values);
+  return Number(row?.Total);
+}

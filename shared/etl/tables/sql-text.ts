@@ -1,0 +1,110 @@
+import { unrecoverable } from "../../basics/errors.js";
+import type { Engine } from "../../database/driver.js";
+
+/*
+ * `set` and `where` are pieces of a statement whose other pieces keep it to one range of keys. The server checks what
+ * they mean. This checks only that they stay pieces: a stray bracket or comment could otherwise cut the range off, and
+ * each step would change the whole table.
+ */
+
+interface Token {
+  text: string;
+  /** What it names, in lower case, if it is a word or a quoted name. */
+  name: string | undefined;
+  /** How many brackets are open around it. */
+  depth: number;
+}
+
+const COMMENT = String.raw`--[^\r\n]*|/\*.*?\*/`;
+const QUOTED = String.raw`'(?:[^']|'')*'|"(?:[^"]|"")*"|\[(?:[^\]]|\]\])*\]|\x60(?:[^\x60]|\x60\x60)*\x60`;
+const WORD = String.raw`[\p{L}\p{N}_@#$]+`;
+const TOKEN = new RegExp(String.raw`${COMMENT}|${QUOTED}|${WORD}|/\*|\S`, "gsu");
+const UNCLOSED = ["'", '"', "[", "`", "/*"];
+/** T-SQL needs no semicolon, so outside brackets any of these starts another clause or statement. */
+const ENDS_THE_PIECE =
+  /^(where|from|select|insert|update|delete|exec|execute|set|declare|drop|alter|create|union|order|group)$/i;
+
+function nameIn(text: string): string | undefined {
+  if (/^[\p{L}_]/u.test(text)) return text.toLowerCase();
+  const close = text.slice(-1);
+  return /^["[`]/.test(text)
+    ? text
+        .slice(1, -1)
+        .replaceAll(close + close, close)
+        .toLowerCase()
+    : undefined;
+}
+
+export function tokensOf(option: string, sql: string, engine: Engine): Token[] {
+  const refuse = (why: string) => unrecoverable(`The SQL in ${option} ${why}.`);
+  const tokens: Token[] = [];
+  let depth = 0;
+  for (const [text] of sql.matchAll(TOKEN)) {
+    if (UNCLOSED.includes(text)) throw refuse(`has a ${text} that is never closed`);
+    if (text.startsWith("/*") && engine === "sqlserver" && text.includes("/*", 2))
+      throw refuse("has a comment inside a comment");
+    if (/^(--|\/\*)/.test(text)) continue;
+    if (text === ";") throw refuse("has a semicolon. It is a part of one statement");
+    if (text === ")" && --depth < 0) throw refuse("closes a bracket that it did not open");
+    const isOperator = tokens.at(-1)?.name === "distinct";
+    if (depth === 0 && ENDS_THE_PIECE.test(text) && !isOperator) {
+      throw refuse(`has the word ${text.toUpperCase()} outside brackets. Leave it out, or put a subquery in brackets`);
+    }
+    tokens.push({ text, name: nameIn(text), depth });
+    if (text === "(") depth++;
+  }
+  if (depth > 0) throw refuse("has a bracket that is never closed");
+  if (tokens.length === 0) throw refuse("is empty");
+  return tokens;
+}
+
+/** The names that the assignments of a SET clause write to, and those that they read. */
+export function namesInAssignments(tokens: Token[]): { written: Set<string>; read: Set<string> } {
+  const names = { written: new Set<string>(), read: new Set<string>() };
+  let side = names.written;
+  for (const { text, name, depth } of tokens) {
+    // `@v = Id = 5` assigns to a column on the right of its first equals sign.
+    if (side === names.written && text.startsWith("@"))
+      throw unrecoverable(`The SQL in set assigns to ${text}, which is not a column.`);
+    if (depth === 0 && text === ",") side = names.written;
+    else if (depth === 0 && text === "=") side = names.read;
+    // SQLite takes text in single quotes for a column's name here.
+    else if (side === names.written && text.startsWith("'")) side.add(text.slice(1, -1).toLowerCase());
+    else if (name !== undefined) side.add(name);
+  }
+  return names;
+}
+
+/**
+ * A subquery is evaluated again for each range, and by then the earlier ranges have changed what it reads: "the oldest
+ * 600" would be 600 more rows each time.
+ * @param written the columns that change. Undefined if whole rows go.
+ */
+export function refuseSelfReading(
+  option: string,
+  sql: string,
+  table: { name: string },
+  engine: Engine,
+  written?: Set<string>,
+): void {
+  const tokens = tokensOf(option, sql, engine);
+  const reading = tokens.findIndex((_, at) => {
+    if (!isTableAt(tokens, at, table.name)) return false;
+    const start = tokens.findLastIndex(({ depth }, index) => index < at && depth === 0);
+    const end = tokens.findIndex(({ depth }, index) => index > at && depth === 0);
+    return !written || tokens.slice(start, end).some(({ name }) => written.has(name ?? ""));
+  });
+  if (reading < 0) return;
+  throw unrecoverable(
+    `The SQL in ${option} has a subquery that reads what this task changes in '${table.name}', so each range would get ` +
+      "another answer. Select that answer into a table of its own first, and have the subquery read that.",
+  );
+}
+
+/** It stands where a FROM clause names a table, with or without a schema. */
+function isTableAt(tokens: Token[], at: number, table: string): boolean {
+  if (tokens[at]?.name !== table.toLowerCase() || tokens[at]?.depth === 0 || tokens[at + 1]?.text === ".") return false;
+  let before = at - 1;
+  while (tokens[before]?.text === ".") before -= 2;
+  return /^(from|join)$/i.test(tokens[before]?.text ?? "") || (before === at - 1 && tokens[before]?.text === ",");
+}

@@ -1,0 +1,98 @@
+import type { ForeignKey, TableEngine } from "../dialect.js";
+import type { Column } from "../table.js";
+import { describe } from "./describe.js";
+import { write } from "./write.js";
+
+/** The way that SQLite stores values in a column, which it decides from words in the type's name. */
+function affinityOf({ type }: Column): "text" | "none" | "real" | "numeric" {
+  if (/int/.test(type)) return "numeric";
+  if (/char|clob|text/.test(type)) return "text";
+  if (/blob|^$|^any$/.test(type)) return "none";
+  return /real|floa|doub/.test(type) ? "real" : "numeric";
+}
+
+/** The rows whose values are stored as this one is. Each class sorts between two bounds, so an index finds it. */
+function storedLike(value: unknown, column: string): string {
+  if (typeof value === "string") return `${column} >= '' AND ${column} < x''`;
+  if (value instanceof Uint8Array) return `${column} >= x''`;
+  if (typeof value === "boolean") return "1 = 0";
+  const isFraction = typeof value === "number" && !Number.isInteger(value);
+  return `${column} < ''${isFraction ? ` AND typeof(${column}) = 'real'` : ""}`;
+}
+
+/** SQLite's values arrive whole as they are, and its one writer has the whole database locked. */
+export const sqliteTables: TableEngine = {
+  describe,
+  select: (_, reference) => reference,
+  tidy: () => undefined,
+  restore: (_, value) => value,
+  countAll: "COUNT(*)",
+  write,
+
+  lockRows: "",
+  lockRanges: "",
+  mostRowsLocked: () => 20_000,
+  nthRow: (skip) => `LIMIT 1 OFFSET ${skip}`,
+  isAmong: (terms, { columns, from, where }) =>
+    `(${terms.join(", ")}) IN (SELECT ${columns.join(", ")} FROM ${from} WHERE ${where})`,
+  insertEveryRow: "INSERT OR ABORT",
+  insertInto: (connection, { insert, values }, options) => connection.execute(insert, values, options),
+
+  async emptyKeyTable(connection, columns, options) {
+    const name = `temp.spillway_keys_${columns.map(({ index }) => index).join("_")}`;
+    const definition = columns.map(({ index }) => `c${index}`).join(", ");
+    await connection.script(`CREATE TABLE IF NOT EXISTS ${name} (${definition}); DELETE FROM ${name}`, options);
+    return name;
+  },
+
+  // The text "007" would become 7, and a large integer a float. A column with no type holds what its owner chose.
+  keepsValues(from, into) {
+    const [given, stored] = [affinityOf(from), affinityOf(into)];
+    if (given === stored || given === "none" || stored === "none") return true;
+    if (stored === "text") return from.kind !== "float" && from.kind !== "decimal";
+    return stored === "numeric" && (given === "real" || /^(date|time|guid)/.test(into.kind));
+  },
+
+  async holdsSuch(database, table, column, value) {
+    const [found] = await database.query(
+      `SELECT 1 FROM ${table.quoted} WHERE ${storedLike(value, column.quoted)} LIMIT 1`,
+    );
+    // With no row at all, no cursor can skip one.
+    return found !== undefined || (await database.query(`SELECT 1 FROM ${table.quoted} LIMIT 1`)).length === 0;
+  },
+
+  /** Takes the rest of the row ids to be as dense as the first ones. */
+  async estimateRows(database, { quoted }, known) {
+    const rowId = (order: string, skip: number) =>
+      `(SELECT _rowid_ FROM ${quoted} ORDER BY _rowid_ ${order} LIMIT 1 OFFSET ${skip})`;
+    const [first, nth, last] = [rowId("ASC", 0), rowId("ASC", known - 1), rowId("DESC", 0)];
+    const [row] = await database
+      .query(`SELECT 1 + ${known - 1}.0 * (${last} - ${first}) / (${nth} - ${first}) AS Total`)
+      // A table WITHOUT ROWID has nothing to estimate by.
+      .catch(() => []);
+    return Math.round(Number(row?.Total));
+  },
+
+  async foreignKeysTo(database, { name }, options) {
+    const rows = await database.query<{ table: string; columns: string; references: string; action: string }>(
+      `SELECT "table", json_group_array("from") AS columns, json_group_array("to") AS "references", action FROM (
+         SELECT t.name AS "table", k.id, k."from", k."to", k.on_delete AS action
+         FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
+         WHERE t.type = 'table' AND k."table" = @name COLLATE NOCASE ORDER BY t.name, k.id, k.seq)
+       GROUP BY "table", id`,
+      { name },
+      options,
+    );
+    return rows.map(({ table, columns, references, action }): ForeignKey => {
+      const named: (string | null)[] = JSON.parse(references);
+      return {
+        schema: undefined,
+        table,
+        identity: table.toLowerCase(),
+        columns: JSON.parse(columns),
+        references: named.every((column) => column !== null) ? named : undefined,
+        cascades: action === "CASCADE",
+      };
+    });
+  },
+};

@@ -1,0 +1,70 @@
+import { type Json, lenientJson } from "../basics/json.js";
+import { shorten } from "../basics/text.js";
+import type { Facts } from "../processor/lifecycle.js";
+import type { Rejection } from "../processor/types.js";
+
+/** The code that a task's checkpoint was made with, as far as the checkpoint's meaning depends on it. */
+export interface Origin {
+  version?: number | undefined;
+  source?: Facts | undefined;
+  sink?: Facts | undefined;
+  notes?: Facts | undefined;
+}
+
+/** The `Basis` column. Every part may be missing, as it is in a row that a plain INSERT or an earlier release wrote. */
+export interface Bookkeeping {
+  origin?: Origin | undefined;
+  /** Other code, for which the task has failed. A retry is the operator's consent to it. */
+  offered?: Origin | undefined;
+  /** A `finish` hook must run before the task completes. */
+  finishes?: boolean | undefined;
+  /** How many claims have begun to count the records. */
+  countsBegun?: number | undefined;
+  /** How many times a hook has had the task start over. */
+  startsOver?: number | undefined;
+  /** The checkpoint that an operator's cursor replaced, to be offered back until the next one. */
+  replacedCursor?: string | undefined;
+  /** The bad records of the page that passed `maxRejected`, for the operator to see until the next checkpoint. */
+  overflow?: Rejection[] | undefined;
+  /** Parameters that the schema had at enqueue, and that its transforms left out of the stored value. */
+  transformedAway?: string[] | undefined;
+}
+
+/** Enough of the cursors that a task has passed to notice that it is going round in a circle. */
+export interface Trail {
+  steps: number;
+  landmark: string | null;
+  end: string;
+}
+
+/** The `Positions` column: what the `lifecycle` hooks have saved, and the trail. */
+export interface Positions {
+  source?: Json | undefined;
+  sink?: Json | undefined;
+  trail?: Trail | undefined;
+  /** How far the source has got in preparing to be split. */
+  survey?: Json | undefined;
+  /** JSON: the next run's state, until the `finish` hooks have delivered the records that it speaks for. */
+  heldState?: string | undefined;
+}
+
+/** Null for an object with nothing in it, which is what most tasks have. */
+export function toColumn(value: object | undefined): string | null {
+  const json = JSON.stringify(value ?? {});
+  return json === "{}" ? null : json;
+}
+
+const LARGEST_OVERFLOW = 256 * 1024;
+const LARGEST_OVERFLOW_RECORD = 16 * 1024;
+
+/** As many of the rejections as fit, from the first. */
+export function toOverflow(rejections: readonly Rejection[]): Rejection[] {
+  let length = 0;
+  return rejections.flatMap(({ position, record, error }) => {
+    const json = lenientJson(record);
+    const kept = json.length > LARGEST_OVERFLOW_RECORD ? shorten(json, LARGEST_OVERFLOW_RECORD) : JSON.parse(json);
+    const rejection = { position, record: kept, error: shorten(error, 4000) };
+    length += JSON.stringify(rejection).length;
+    return length <= LARGEST_OVERFLOW ? [rejection] : [];
+  });
+}

@@ -1,0 +1,21 @@
+import { readFileSync } from "node:fs";
+import { expect, onTestFinished, test } from "vitest";
+import { useScratch } from "../support/harness.js";
+import { fromRoot, start } from "../support/processes.js";
+
+const scratch = useScratch();
+
+test("the demo loads and backfills every flight, and can be run twice", async () => {
+  onTestFinished(async () => {
+    for (const name of ["Airports", "Flights", "Delays"])
+      await scratch.database.query(`DROP TABLE SpillwayDemo${name}`);
+  });
+  const flights = JSON.parse(readFileSync(fromRoot("node_modules/vega-datasets/data/flights-20k.json"), "utf8"));
+  const fromHawaii = flights.filter(({ origin }) => ["HNL", "OGG", "KOA", "LIH", "ITO"].includes(origin)).length;
+  for (let run = 0; run < 2; run++) {
+    const { code, stdout } = await start("dist/demo/main.js", [], { env: scratch.env, cwd: scratch.folder }).exited;
+    expect(stdout).toMatch(/\/api\/dashboard.*3,376 airports and 20,000 flights, 20,000 of them backfilled/s);
+    expect(code).toBe(0);
+    expect(await scratch.column("SELECT Flights FROM SpillwayDemoDelays WHERE State = 'HI'")).toEqual([fromHawaii]);
+  }
+});

@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { tickAfter } from "../../shared/settings/schedule.js";
+
+function ticks(cron, timeZone, from, count) {
+  let at = Date.parse(from);
+  return Array.from({ length: count }, () => {
+    at = tickAfter({ cron, timeZone }, at);
+    return new Date(at).toISOString().slice(5, 16);
+  });
+}
+
+test("a time that the clocks skip fires at the change", () => {
+  expect(ticks("0 30 2 * * *", "Europe/Paris", "2027-03-27T00:00Z", 3)).toEqual([
+    "03-27T01:30",
+    "03-28T01:00",
+    "03-29T00:30",
+  ]);
+});
+
+test("a time that comes twice fires once", () => {
+  expect(ticks("0 30 2 * * *", "Europe/Paris", "2027-10-30T12:00Z", 2)).toEqual(["10-31T00:30", "11-01T01:30"]);
+  expect(ticks("0 */30 * * * *", "America/New_York", "2027-11-07T04:45Z", 3)).toEqual([
+    "11-07T05:00",
+    "11-07T05:30",
+    "11-07T07:00",
+  ]);
+});
+
+test("a day of the week is the zone's own", () => {
+  expect(ticks("0 0 1 * * Monday", "Asia/Kathmandu", "2027-01-01T00:00Z", 1)).toEqual(["01-03T19:15"]);
+});
