@@ -16,6 +16,7 @@ const QUEUE_TABLES = [
   "Rejections",
   "Marks",
   "Ledger",
+  "Receipts",
   "History",
   "Turns",
   "Workflows",
@@ -57,7 +58,7 @@ export function useScratch() {
     scratch.logs.length = 0;
     const deletions = QUEUE_TABLES.map((suffix) => `DELETE FROM ${scratch.tasks}${suffix};`).join("\n");
     await scratch.database.query(
-      `${deletions} UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0;`,
+      `${deletions} UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0, RetentionDays = NULL;`,
     );
   });
   afterAll(() => scratch.close());

@@ -1,13 +1,13 @@
 // Has a release's build leave the workload half done, and writes the rows as a fixture.
-// node test/upgrade/record.js <folder of the built release> <sqlite | sqlserver> <fixture file>
+// node test/upgrade/record-002.js <folder of the built release> <sqlite | sqlserver> <fixture file>
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { openScratch } from "../support/scratch.js";
-import { dump } from "./fixture.js";
-import { createData, enqueueAll, processorsFor } from "./workload.js";
+import { dumpTables, queueTables, readCopies } from "./fixture.js";
+import { createData, enqueueAll, processorsFor } from "./workload-002.js";
 
 const [release, engine, output] = process.argv.slice(2);
 const spillway = await import(pathToFileURL(resolve(release, "dist/shared/index.js")).href);
@@ -68,7 +68,7 @@ try {
   const rows = await drainUntil(
     queueOf(lines),
     () => hanging === 6,
-    () => dump(scratch),
+    async () => ({ ...(await dumpTables(scratch, queueTables(scratch))), copies: await readCopies(scratch) }),
   );
   writeFileSync(output, JSON.stringify({ ids, ...rows }));
 } finally {

@@ -1,4 +1,4 @@
-// The fixtures are the rows that the build of commit 1aff9c3, whose last script is 002, left when record.js ran it:
+// The fixtures are the rows that the build of commit 1aff9c3, whose last script is 002, left when record-002.js ran it:
 // one on SQLite, and one on Babelfish. They stand for databases in the field, so never edit them to make a test pass.
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
@@ -7,8 +7,8 @@ import { loggerFrom } from "../../shared/reporting/logging.js";
 import { readScript, SCRIPTS } from "../../shared/store/migrations.js";
 import { engine } from "../support/harness.js";
 import { openScratch } from "../support/scratch.js";
-import { load, readCopies } from "./fixture.js";
-import { BAD_IDS, createData, enqueueAll, IDS, processorsFor, ROWS } from "./workload.js";
+import { applyScripts, load, readCopies } from "./fixture.js";
+import { BAD_IDS, createData, enqueueAll, IDS, processorsFor, ROWS } from "./workload-002.js";
 
 const fixture = JSON.parse(readFileSync(new URL(`schema-002.${engine}.json`, import.meta.url), "utf8"));
 const { workflow, jobs } = fixture.ids;
@@ -18,12 +18,8 @@ async function releasedDatabase() {
   const scratch = await openScratch(spillway, engine, { migrated: false });
   onTestFinished(() => scratch.close());
   const { database, schemaName } = scratch;
-  for (const name of SCRIPTS.slice(0, 2)) {
-    const script = await readScript(engine, name, { schemaName, tableName: "DataTaskRequests" });
-    await database.use(async (connection) => {
-      for (const batch of script.split(/^GO\s*$/m)) if (batch.trim()) await connection.script(batch);
-    });
-  }
+  const names = { schemaName, tableName: "DataTaskRequests" };
+  await applyScripts(scratch, await Promise.all(SCRIPTS.slice(0, 2).map((name) => readScript(engine, name, names))));
   await createData(scratch);
   await load(scratch, fixture);
   const processors = processorsFor(spillway, scratch);

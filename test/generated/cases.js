@@ -1,0 +1,74 @@
+// What a generated case is made of. Each is plain data, so that a failing one can be printed and shrunk.
+import fc from "fast-check";
+
+const oneOf = (...choices) => fc.constantFrom(...choices);
+const upTo = (max, min = 1) => fc.integer({ min, max });
+
+const row = fc.record({
+  /** How far its id is from the last one. */
+  gap: oneOf(1, 1, 1, 1, 2, 50),
+  n: upTo(9, 0),
+  note: oneOf(null, "plain", 'O\'Neil; "x", é', "1.785", "007", "two\nlines"),
+  /** In thousandths. */
+  price: oneOf(1500, 1785, 1_785_000, 250, 12_345_678),
+  bad: fc.integer({ min: 0, max: 14 }).map((roll) => roll === 14),
+});
+
+const table = fc.record({
+  key: oneOf("integer", "text", "tied"),
+  gapless: fc.boolean(),
+  rows: fc.array(row, { maxLength: 30, size: "max" }),
+});
+
+const where = oneOf(undefined, "N > 3", "N % 2 = 0", "Note IS NULL", "N > @least");
+const fromTable = oneOf("table", "query", "changes");
+
+const work = fc.oneof(
+  { weight: 2, arbitrary: fc.record({ kind: oneOf("update"), set: oneOf("N = N + 1", "N = 7", "Price = N"), where }) },
+  { weight: 1, arbitrary: fc.record({ kind: oneOf("purge"), archive: fc.boolean(), where }) },
+  { weight: 1, arbitrary: fc.record({ kind: oneOf("copy"), where }) },
+  {
+    weight: 7,
+    arbitrary: fc.record({
+      kind: oneOf("load"),
+      source: oneOf("table", "table", "query", "changes", "csv", "titled csv", "comma csv", "comma csv", "jsonl"),
+      transform: oneOf("none", "none", "drop odd", "twice", "price as text", "in place", "mark as sent"),
+      sink: oneOf("insert", "upsert", "upsert", "two tables", "handle", "file"),
+    }),
+  },
+  {
+    weight: 2,
+    arbitrary: fc.record({ kind: oneOf("write back"), source: fromTable, by: oneOf("sink", "handle", "new ids") }),
+  },
+  {
+    weight: 1,
+    arbitrary: fc.record({
+      kind: oneOf("command"),
+      command: oneOf("backfill", "import", "export"),
+      again: fc.boolean(),
+    }),
+  },
+);
+
+/** What happens in one drain, once it has taken `after` steps, and what the operator does about a failure. */
+const event = fc.record({
+  kind: oneOf(
+    ...["crash", "crash", "later", "later in a page", "failure", "failure", "failure in a page"],
+    ...["pause", "tuning", "deployment", "deployment", "pruning", "writer", "writer", "lost segments", "remade table"],
+  ),
+  after: upTo(4, 0),
+  /** For a crash: how many more requests the session gets to send. For the writer: which row. */
+  detail: upTo(12, 0),
+  retry: oneOf("plain", "plain", "from the start", "from an earlier cursor", "from the start, once undone"),
+});
+
+export const cases = fc.record({
+  table,
+  work,
+  producerBatchSize: upTo(9),
+  consumerBatchSize: upTo(9),
+  partitions: oneOf(undefined, undefined, undefined, 2, 3),
+  /** Whether each claim yields after one step. */
+  sliced: fc.boolean(),
+  history: fc.array(event, { maxLength: 5 }),
+});

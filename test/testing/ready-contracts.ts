@@ -1,0 +1,240 @@
+// How the contract suite runs each ready source, sink and kind of steps.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { localFile } from "../../shared/etl/files/file.js";
+import * as spillway from "../../shared/index.js";
+import { either, LONG_TEXT } from "../etl/support.js";
+import { EXAMINED, onEachRowExamined } from "../support/examined.js";
+
+const COLUMNS = `Id int NOT NULL PRIMARY KEY, Text ${LONG_TEXT}, Code varchar(12) NOT NULL UNIQUE, Kind int NOT NULL,
+  Times int NOT NULL, Stamp datetime2 NOT NULL, OtherStamp datetime2 NOT NULL`;
+const STAMP = "2026-01-01T00:00:00";
+
+const rowsOf = ({ samples }) =>
+  samples.map((sample) => {
+    const Code = `c${String(sample.Id).padStart(5, "0")}`;
+    return { ...sample, Code, Kind: 1, Times: 0, Stamp: STAMP, OtherStamp: STAMP };
+  });
+
+/** A table to walk by a text key. Its other indexes tempt a planner to sort every matching row for each page. */
+async function filled(setting, more = "") {
+  const table = await setting.createTable(COLUMNS + more, rowsOf(setting));
+  for (const column of ["Kind", "Stamp"])
+    await setting.database.query(`CREATE INDEX ${table.replace(".", "_")}_${column} ON ${table} (${column})`);
+  onEachRowExamined(() => setting.countWork(1));
+  return table;
+}
+
+const empty = (setting, more = "") => setting.createTable(COLUMNS.replace(" PRIMARY KEY", "") + more);
+const refusing = ({ badId }, check) => (badId ? `, CHECK (Id <> ${badId} OR ${check})` : "");
+const ids = async ({ database }, sql) => (await database.query(sql)).map(({ Id }) => Id);
+
+/** Another database, with a table of the same name and rows. */
+async function elsewhere(setting, table) {
+  const database = await spillway.openDatabase(`sqlite:${join(setting.folder, "other.db")}`);
+  onTestFinished(() => database.close());
+  await database.query(`CREATE TABLE [${table}] (${COLUMNS.replace("nvarchar(max)", "TEXT")})`);
+  return database;
+}
+
+const walked = { key: "Code", where: `${EXAMINED} AND Kind = @kind`, values: { kind: 1 } };
+const ofWalk = { table: async (setting) => ({ table: await filled(setting) }), key: () => ({ key: "Id" }) };
+const where = () => ({ where: "Kind = @kind AND Id < 9" });
+const database = async (setting, { table }) => ({ database: await elsewhere(setting, table) });
+const ofReader = { ...ofWalk, where, database, columns: () => ({ columns: ["Id", "Text"] }) };
+/** A task keeps those of its first claim. */
+const values = () => ({ values: { kind: 2 } });
+
+function saved(setting, name, lines) {
+  writeFileSync(join(setting.folder, name), `${lines.join("\n")}\n`);
+  const file = localFile(join(setting.folder, name));
+  const read = (offset, length, ...rest) =>
+    file.read(offset, length, ...rest).finally(() => setting.countWork(length / 20));
+  return { ...file, read };
+}
+
+const csvOf = (setting, name) =>
+  saved(setting, name, [
+    "Id,Text",
+    ...setting.samples.map(({ Id, Text }) => `${Id},${Text}${Id === setting.badId ? ",x" : ""}`),
+  ]);
+const jsonOf = (setting, name) =>
+  saved(
+    setting,
+    name,
+    setting.samples.map((sample) => JSON.stringify(sample).slice(sample.Id === setting.badId ? 1 : 0)),
+  );
+const fixed = (changes) =>
+  Object.fromEntries(Object.entries(changes).map(([name, value]) => [name, () => ({ [name]: value })]));
+const ofText = fixed({ dateOrder: "dmy", dateFormat: "dd.MM.yy", decimalSeparator: "," });
+const ofFile = (make) => ({
+  file: (setting) => ({ file: make(setting, "other") }),
+  ...fixed({ encoding: "windows-1252" }),
+});
+
+const increments = (setting, table) =>
+  ids(setting, `SELECT Id FROM ${table} WHERE Times > 0 UNION ALL SELECT Id FROM ${table} WHERE Times > 1`);
+const TARGET = `Id int NOT NULL, Text ${LONG_TEXT}`;
+
+export const READY_CONTRACTS = {
+  tableSource: {
+    source: spillway.tableSource,
+    arrange: async (setting) => ({ table: await filled(setting), ...walked }),
+    identity: ofReader,
+    harmless: { values, lock: () => ({ lock: true }) },
+  },
+
+  querySource: {
+    source: spillway.querySource,
+    // Babelfish cannot describe a query with values. A query's plan is its writer's, so the plus keeps SQLite from sorting.
+    arrange: async (setting) => ({
+      sql: `SELECT * FROM ${await filled(setting)} WHERE ${either("Kind = 1", `${EXAMINED} AND +Kind = @kind`)}`,
+      key: "Code",
+      values: walked.values,
+    }),
+    identity: {
+      sql: async (setting) => ({ sql: `SELECT * FROM ${await filled(setting)}` }),
+      key: ofWalk.key,
+      async database(setting, { sql }) {
+        const [, table] = /FROM (\S+)/.exec(sql);
+        const database = await elsewhere(setting, table);
+        return { database, ...(table.includes(".") && { sql: `SELECT * FROM [${table}]` }) };
+      },
+    },
+    harmless: { values, lock: () => ({ lock: true }) },
+  },
+
+  changeSource: {
+    source: spillway.changeSource,
+    processor: { exclusive: true },
+    arrange: async (setting) => ({ table: await filled(setting), changedBy: "Stamp", ...walked }),
+    identity: { ...ofReader, changedBy: () => ({ changedBy: "OtherStamp" }) },
+    harmless: { values, ...fixed({ lock: true, overlapMilliseconds: 5 }) },
+  },
+
+  csvSource: {
+    source: spillway.csvSource,
+    arrange: (setting) => ({ file: csvOf(setting, "data") }),
+    identity: {
+      ...ofFile(csvOf),
+      ...ofText,
+      ...fixed({ delimiter: ";", headerLine: 2, columns: ["Text", "Id"], quote: false, nullText: "x", footerLines: 1 }),
+      header: () => ({ header: false, columns: ["Id", "Text"] }),
+    },
+  },
+
+  jsonLinesSource: {
+    source: spillway.jsonLinesSource,
+    arrange: (setting) => ({ file: jsonOf(setting, "data") }),
+    identity: ofFile(jsonOf),
+  },
+
+  tableSink: {
+    sink: spillway.tableSink,
+    arrange: async (setting) => ({ table: await setting.createTable(TARGET), key: "Id" }),
+    spoil: (sample) => ({ ...sample, Id: `${sample.Id}.5` }),
+    written: ({ table }, { database }) => database.query(`SELECT * FROM ${table}`),
+    identity: {
+      table: async (setting) => ({ table: await setting.createTable(TARGET) }),
+      database,
+      ...ofText,
+      ...fixed({ mode: "upsert", key: "Text", ignore: ["Text"] }),
+    },
+  },
+
+  fileSink: {
+    sink: spillway.fileSink,
+    arrange: ({ folder }) => ({ folder, file: "out.jsonl" }),
+    spoil: (sample) => ({ ...sample, Text: new Map() }),
+    written({ folder, file }) {
+      const lines = existsSync(join(folder, file)) ? readFileSync(join(folder, file), "utf8").trim().split("\n") : [];
+      return lines.map((line) => JSON.parse(line));
+    },
+    identity: {
+      folder: ({ folder }) => ({ folder: mkdirSync(join(folder, "other"), { recursive: true }) }),
+      forSpreadsheet: () => ({ format: "csv", forSpreadsheet: true }),
+      ...fixed({ file: "other.jsonl", format: "csv", columns: ["Id"] }),
+    },
+  },
+
+  updateRows: {
+    steps: spillway.updateRows,
+    arrange: async (setting) => ({
+      table: await filled(setting, refusing(setting, "Times = 0")),
+      set: "Times = Times + 1",
+      ...walked,
+    }),
+    actedOn: ({ table }, setting) => increments(setting, table),
+    identity: { ...ofWalk, where, ...fixed({ set: "Times = Times + 2" }) },
+    harmless: { values },
+  },
+
+  eachRange: {
+    steps: spillway.eachRange,
+    async arrange(setting) {
+      const table = await filled(setting, refusing(setting, "Times = 0"));
+      const run = ({ condition, values }, { database }) =>
+        database.execute(`UPDATE ${table} SET Times = Times + @kind WHERE ${condition}`, values);
+      return { table, key: "Code", values: walked.values, run };
+    },
+    actedOn: ({ table }, setting) => increments(setting, table),
+    identity: ofWalk,
+    // A function cannot be compared, so a change to what it does needs a new `version`.
+    harmless: { values, run: (_, { run }) => ({ run: (range, context) => run(range, context) }) },
+  },
+
+  copyRows: {
+    steps: spillway.copyRows,
+    arrange: async (setting) => ({
+      table: await filled(setting),
+      into: await empty(setting, refusing(setting, "Kind = 0")),
+      ...walked,
+    }),
+    actedOn: ({ into }, setting) => ids(setting, `SELECT Id FROM ${into}`),
+    identity: {
+      ...ofWalk,
+      where,
+      into: async (setting) => ({ into: await empty(setting) }),
+      ...fixed({ columns: ["Id", "Code", "Kind", "Times", "Stamp", "OtherStamp"] }),
+    },
+    harmless: { values },
+  },
+
+  deleteRows: {
+    steps: spillway.deleteRows,
+    arrange: async (setting) => ({
+      table: await filled(setting),
+      archiveTo: await empty(setting, refusing(setting, "Kind = 0")),
+      ...walked,
+    }),
+    actedOn: ({ table, archiveTo }, setting) =>
+      ids(setting, `SELECT Id FROM ${archiveTo} WHERE Id NOT IN (SELECT Id FROM ${table})`),
+    identity: {
+      ...ofWalk,
+      where,
+      archiveTo: () => ({ archiveTo: undefined }),
+      children: async (setting, { table }) => ({
+        children: [{ table: await setting.createTable(`Id int REFERENCES ${table} (Id)`), on: "Id" }],
+      }),
+    },
+    harmless: { values },
+  },
+
+  compareTables: {
+    steps: spillway.compareTables,
+    listsEveryChange: true,
+    arrange: async (setting) => ({
+      table: await filled(setting),
+      with: { table: await setting.createTable(COLUMNS + refusing(setting, "Kind = 0")) },
+      mend: true,
+    }),
+    actedOn: (options, setting) => ids(setting, `SELECT Id FROM ${options.with.table}`),
+    identity: {
+      table: ofWalk.table,
+      database,
+      with: async (setting) => ({ with: { table: await setting.createTable(COLUMNS) } }),
+      ...fixed({ key: "Code", columns: ["Text"], mend: false }),
+    },
+  },
+};
