@@ -1,49 +1,49 @@
-import { hasCode, invalid } from "../shared/basics/errors.js";
+import { ignore } from "../shared/basics/waiting.js";
 import type { Database } from "../shared/database/database.js";
 import { TableInference } from "../shared/etl/tables/infer.js";
-import { quoteNewTable } from "../shared/etl/tables/open.js";
 import { patternReader } from "../shared/etl/values/date-pattern.js";
-import { CleanUps } from "../shared/pipeline/context.js";
-import type { FetchContext, Source } from "../shared/processor/types.js";
-import type { ImportOptions } from "./file-import.js";
-import { listOf } from "./workspace.js";
+import type { TextPage } from "../shared/etl/values/reading.js";
+import type { Page } from "../shared/processor/parts.js";
+import type { Settings } from "../shared/settings/settings.js";
+import type { ImportParameters } from "./file-import.js";
+import { sourceFor } from "./file-import.js";
+import { asBadArguments } from "./flags.js";
+import { ResumableCommand } from "./resumable.js";
 
 const RECORDS_A_PAGE = 10_000;
 
 /** The statement for a table that fits every value of the file, which it reads to the end. */
 export async function createStatementFor(
-  source: Source<object>,
-  options: ImportOptions,
+  parameters: ImportParameters,
+  settings: Settings,
   database: Database,
 ): Promise<string> {
-  const { dateOrder, dateFormat, decimalSeparator } = options;
+  const { table, key, ignore: ignored, reading: { dateOrder, dateFormat, decimalSeparator } = {} } = parameters;
   const readByPattern = await patternReader(dateFormat);
-  const inference = new TableInference(database.engine);
-  const cleanUps = new CleanUps();
-  const context = { signal: new AbortController().signal, defer: cleanUps.defer, limit: RECORDS_A_PAGE };
-  try {
-    let cursor: string | null = null;
-    do {
-      const { records, nextCursor, textFormat } = await source.fetch({ ...context, cursor } as FetchContext);
-      const format = {
-        dateOrder,
-        dateFormat,
-        decimalSeparator,
-        ...textFormat,
-        readByPattern,
-        fromText: textFormat !== undefined,
-      };
-      inference.add(
-        records.filter((record) => record?.constructor === Object),
-        format,
-      );
-      cursor = nextCursor;
-    } while (cursor !== null);
-    const table = quoteNewTable(database.engine, options.table);
-    return inference.statementFor(table, { key: listOf(options.key), ignore: listOf(options.ignore) });
-  } catch (error) {
-    throw hasCode(error, "unrecoverable") ? invalid("", error.message) : error;
-  } finally {
-    await cleanUps.run();
-  }
+  const inference = new TableInference(database);
+  const processor = { recordType: "CreateTable", source: sourceFor(parameters), handle: ignore };
+  return new ResumableCommand({ command: "import", processor, parameters }, settings, database)
+    .look(async ({ source }, context) => {
+      let cursor: string | null = null;
+      do {
+        const page = (await source?.fetch({ ...context, cursor, limit: RECORDS_A_PAGE })) as Page<object> &
+          Partial<TextPage>;
+        const { records, textFormat } = page;
+        const format = {
+          dateOrder,
+          dateFormat,
+          decimalSeparator,
+          ...textFormat,
+          readByPattern,
+          fromText: textFormat !== undefined,
+        };
+        inference.add(
+          records.filter((record) => record?.constructor === Object),
+          format,
+        );
+        cursor = page.nextCursor;
+      } while (cursor !== null);
+      return inference.statementFor(table, { key, ignore: ignored });
+    })
+    .catch(asBadArguments);
 }

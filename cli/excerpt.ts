@@ -1,10 +1,10 @@
 import { pipeline } from "node:stream/promises";
 import { invalid } from "../shared/basics/errors.js";
-import { ignore } from "../shared/basics/waiting.js";
-import { fileChanged, localFile } from "../shared/etl/files/file.js";
 import type { Queue } from "../shared/queue/queue.js";
-import { type ImportParameters, sourceFor } from "./file-import.js";
-import { ownQueue } from "./own-task.js";
+import { createQueue } from "../shared/queue/queue.js";
+import type { ImportParameters } from "./file-import.js";
+import { importProcessor } from "./file-import.js";
+import { quietLogger } from "./output.js";
 
 /** Writes a task's bad rows to standard output, in their file's own form. */
 export async function writeRejectedAsSource(queue: Queue, id: string): Promise<void> {
@@ -17,8 +17,6 @@ export async function writeRejectedAsSource(queue: Queue, id: string): Promise<v
 async function queueThatReads(queue: Queue, id: string): Promise<Queue> {
   const task = await queue.get(id);
   if (!task || !/^Import:[\da-f]{16}$/.test(task.recordType)) return queue;
-  const { file, version, reading } = task.parameters as ImportParameters;
-  if ((await localFile(file).state(new AbortController().signal)).version !== version) throw fileChanged(file);
-  const processor = { recordType: task.recordType, source: sourceFor(file, reading), handle: ignore };
-  return ownQueue(queue.settings, queue.database, processor);
+  const processors = [importProcessor(task.parameters as ImportParameters)];
+  return createQueue({ ...queue.settings, database: queue.database, processors, logger: quietLogger });
 }

@@ -15,6 +15,8 @@ const BY_CODE: Partial<Record<ErrorCode, number>> = {
   "unknown-record-type": EXIT.usage,
   "not-found": EXIT.notFound,
   conflict: EXIT.conflict,
+  changed: EXIT.conflict,
+  "repeats-writes": EXIT.conflict,
   "database-unavailable": EXIT.database,
   "schema-missing": EXIT.database,
 };
@@ -24,13 +26,17 @@ export function exitCodeFor(error: unknown): number {
 }
 
 /** Aborts at the first Ctrl-C or SIGTERM, so that work can stop cleanly. A second one ends the process as usual. */
-export function interruption(): AbortSignal {
+export function interruption(until?: AbortSignal): AbortSignal {
   const controller = new AbortController();
   const signals = ["SIGINT", "SIGTERM"] as const;
-  const onSignal = () => {
+  const stopListening = () => {
     for (const signal of signals) process.off(signal, onSignal);
+  };
+  const onSignal = () => {
+    stopListening();
     controller.abort();
   };
+  until?.addEventListener("abort", stopListening);
   for (const signal of signals) process.on(signal, onSignal);
   return controller.signal;
 }

@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { realpath } from "node:fs/promises";
-import { invalid, messageOf, SpillwayError } from "../shared/basics/errors.js";
-import { canonicalJson } from "../shared/basics/json.js";
-import { counted } from "../shared/basics/text.js";
-import { localFile } from "../shared/etl/files/file.js";
-import { DECIDE_VALUES } from "../shared/etl/files/file-source.js";
+import { digestOf } from "../shared/basics/digest.js";
+import { invalid, messageOf } from "../shared/basics/errors.js";
+import type { Database } from "../shared/database/database.js";
+import type { DataFile } from "../shared/etl/files/file.js";
+import { fileChanged, localFile } from "../shared/etl/files/file.js";
+import { openTable } from "../shared/etl/tables/open.js";
 import {
   type CsvSourceOptions,
   csvSource,
@@ -14,147 +14,116 @@ import {
   type Source,
   tableSink,
 } from "../shared/index.js";
-import type { Queue } from "../shared/queue/queue.js";
-import type { TaskView } from "../shared/queue/view.js";
-import { latestTask, takeUp } from "./own-task.js";
-import { listOf } from "./workspace.js";
+import { flagFor } from "./flags.js";
+import type { Job, ResumeFlags } from "./resumable.js";
+import { listOf, outsideAClaim } from "./workspace.js";
 
 /** How to read the file. The task keeps this, so that its bad rows can be found in the file again. */
 export interface ReadingOptions extends Omit<CsvSourceOptions, "file"> {
   format?: "csv" | "jsonl" | undefined;
 }
 
-export interface ImportOptions extends Omit<ReadingOptions, "columns"> {
+export interface ImportOptions extends Omit<ReadingOptions, "columns">, ResumeFlags {
   table: string;
   mode: "insert" | "upsert" | "update";
   columns?: string;
   key?: string;
   ignore?: string;
   maxRejected: number;
-  again?: boolean;
 }
 
 export interface ImportParameters {
   file: string;
   version: string;
   table: string;
-  mode: string;
+  mode: ImportOptions["mode"];
+  key?: string[] | undefined;
+  ignore?: string[] | undefined;
   reading?: ReadingOptions;
 }
 
-const CSV_FLAGS = {
-  delimiter: "--delimiter",
-  headerLine: "--header-line",
-  header: "--no-header",
-  columns: "--columns",
-  quote: "--no-quote",
-  nullText: "--null-text",
-  footerLines: "--footer-lines",
-} as const;
+const ONLY_FOR_CSV = ["delimiter", "headerLine", "header", "columns", "quote", "nullText", "footerLines"] as const;
 
-export function sourceFor(file: string, { format, encoding, ...csv }: ReadingOptions = {}): Source<object> {
-  if ((format ?? (/\.(jsonl?|ndjson)(\.gz)?$/i.test(file) ? "jsonl" : "csv")) === "csv")
+/** It reads only that version of the file, which is the one that is recorded as done. */
+export function sourceFor({ file: path, version, reading = {} }: ImportParameters): Source<object> {
+  const { format, encoding, ...csv } = reading;
+  const onDisk = localFile(path);
+  const state: DataFile["state"] = (signal) =>
+    onDisk.state(signal).then((state) => (state.version === version ? state : Promise.reject(fileChanged(path))));
+  const file = { ...onDisk, state };
+  if ((format ?? (/\.(jsonl?|ndjson)(\.gz)?$/i.test(path) ? "jsonl" : "csv")) === "csv")
     return csvSource<object>({ file, encoding, ...csv });
-  const misplaced = Object.entries(CSV_FLAGS).find(([name]) => Object(csv)[name] !== undefined);
-  if (misplaced) throw invalid("", `${misplaced[1]} is for CSV. To read this file as CSV, add --format csv.`);
+  const misplaced = ONLY_FOR_CSV.find((name) => csv[name] !== undefined);
+  if (misplaced) throw invalid("", `${flagFor(misplaced)} is for CSV. To read this file as CSV, add --format csv.`);
   return jsonLinesSource<object>({ file, encoding });
 }
 
-/** One file going into one table. The pair is its record type, which is how a second run finds the first one's task. */
-export class FileImport {
-  readonly source: Source<object>;
-  readonly processor: Processor;
-  readonly #parameters: ImportParameters;
+/** The file and the table are its record type. */
+export function importProcessor(parameters: ImportParameters, maxRejected = 0): Processor {
+  const { file, table, mode, key, ignore, reading: { dateOrder, dateFormat, decimalSeparator } = {} } = parameters;
+  return defineProcessor({
+    recordType: `Import:${digestOf(`${file}\0${table.toLowerCase()}`, 16)}`,
+    source: sourceFor(parameters),
+    sink: tableSink({ table, mode, key, ignore, dateOrder, dateFormat, decimalSeparator }),
+    transactional: true,
+    maxRejected,
+  });
+}
 
-  private constructor(
-    file: string,
-    version: string,
-    columns: string[] | undefined,
-    private readonly options: ImportOptions,
-  ) {
-    const { table, mode, maxRejected, format, encoding, headerLine, nullText, footerLines } = options;
-    const { dateOrder, dateFormat, decimalSeparator } = options;
-    const spelling = { dateOrder, dateFormat, decimalSeparator };
-    const reading = {
-      ...{ format, encoding, headerLine, nullText, footerLines, columns, ...spelling },
-      delimiter: options.delimiter?.replace(/^(\\t|tab)$/, "\t"),
-      header: options.header ? undefined : options.header,
-      quote: options.quote ? undefined : options.quote,
+/** @param tableColumns the names for a file that has no header, and none given. */
+export async function importParameters(
+  path: string,
+  options: ImportOptions,
+  tableColumns?: string[],
+): Promise<ImportParameters> {
+  const { table, mode, format, encoding, headerLine, nullText, footerLines, dateOrder, dateFormat, decimalSeparator } =
+    options;
+  const reading = {
+    ...{ format, encoding, headerLine, nullText, footerLines, dateOrder, dateFormat, decimalSeparator },
+    columns: listOf(options.columns) ?? tableColumns,
+    delimiter: options.delimiter?.replace(/^(\\t|tab)$/, "\t"),
+    header: options.header ? undefined : options.header,
+    quote: options.quote ? undefined : options.quote,
+  };
+  try {
+    const file = await realpath(path);
+    const { version } = await localFile(file).state(new AbortController().signal);
+    const parameters = {
+      file,
+      version,
+      table,
+      mode,
+      key: listOf(options.key),
+      ignore: listOf(options.ignore),
+      reading,
     };
-    const [key, ignore] = [options.key, options.ignore].map(listOf);
-    this.#parameters = { file, version, table, mode, reading };
-    this.source = sourceFor(file, reading);
-    this.processor = defineProcessor({
-      recordType: `Import:${createHash("sha256").update(`${file}\0${table.toLowerCase()}`).digest("hex").slice(0, 16)}`,
-      source: this.source,
-      sink: tableSink({ table, mode, key, ignore, ...spelling }),
-      transactional: true,
-      maxRejected,
-    });
+    // Only to check the options.
+    importProcessor(parameters);
+    return parameters;
+  } catch (error) {
+    // Nothing has been read yet, so whatever is wrong is wrong in the arguments.
+    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    throw invalid("", missing ? `'${path}' does not exist.` : messageOf(error));
   }
+}
 
-  /** @param tableColumns the names for a file that has no header, and none given. */
-  static async of(path: string, options: ImportOptions, tableColumns?: string[]): Promise<FileImport> {
-    try {
-      const file = await realpath(path);
-      const { version } = await localFile(file).state(new AbortController().signal);
-      return new FileImport(file, version, listOf(options.columns) ?? tableColumns, options);
-    } catch (error) {
-      // Nothing has been read yet, so whatever is wrong is wrong in the arguments.
-      const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
-      throw invalid("", missing ? `'${path}' does not exist.` : messageOf(error));
-    }
+export function importJob(parameters: ImportParameters, { maxRejected }: ImportOptions, database: Database): Job {
+  async function isUndone(): Promise<boolean> {
+    const { quoted } = await openTable({ table: parameters.table }, outsideAClaim(database));
+    return (await database.query(`SELECT 1 AS One WHERE EXISTS (SELECT 1 FROM ${quoted})`)).length === 0;
   }
-
-  /** Finds the task that this command began earlier and makes it runnable, or enqueues a new one. */
-  async enqueue(queue: Queue, tableIsNew: boolean): Promise<{ id: string; finished?: TaskView }> {
-    const parameters = this.#parameters;
-    const last = await latestTask(queue, this.processor);
-    const earlier = last?.parameters as typeof parameters | undefined;
-    const sameFile = earlier?.version === parameters.version;
-    const again = this.options.again || tableIsNew;
-    const readsAnew =
-      last?.completedCount === 0 && canonicalJson(earlier?.reading) !== canonicalJson(parameters.reading);
-    if (last?.state === "completed") {
+  return {
+    command: "import",
+    processor: importProcessor(parameters, maxRejected),
+    parameters,
+    isUndone,
+    changedSince: (earlier) =>
+      Object(earlier).version === parameters.version ? undefined : "The file has changed since.",
+    async findDone(finished) {
+      const done = finished.find((run) => Object(run.parameters).version === parameters.version);
       // Matching by key again doubles nothing, so a change to one of those modes needs no --again.
-      if (sameFile && (earlier.mode === parameters.mode || parameters.mode === "insert") && !again)
-        return { id: last.id, finished: last };
-    } else if (last && sameFile && !again && !(readsAnew && last.state === "failed")) {
-      refuseOtherReading(earlier.reading, parameters.reading, last.completedCount);
-      await takeUp(queue, last);
-      return { id: last.id };
-    } else if (last) {
-      if (last.completedCount > 0 && !again) throw changedMidway(last.completedCount);
-      await queue.remove(last.id);
-    }
-    // The key makes two commands that start together share one task.
-    const idempotencyKey = `${parameters.version} after ${last?.id ?? "none"}`;
-    return { id: await queue.enqueue(this.processor, { parameters, idempotencyKey }) };
-  }
-}
-
-function refuseOtherReading(
-  earlier: ReadingOptions | undefined,
-  now: ReadingOptions | undefined,
-  written: number,
-): void {
-  const [before, after] = [Object(earlier), Object(now)];
-  const changed = DECIDE_VALUES.find(
-    (name) => name in before && canonicalJson(before[name]) !== canonicalJson(after[name]),
-  );
-  if (!changed) return;
-  const flag = `--${changed.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-  throw new SpillwayError(
-    "conflict",
-    `An unfinished import wrote ${counted(written, "record")} with ${flag} ${before[changed]}. Give that again, or ` +
-      "delete those rows and add --again.",
-  );
-}
-
-function changedMidway(written: number): Error {
-  return new SpillwayError(
-    "conflict",
-    `The file has changed since an unfinished import wrote ${counted(written, "record")} of it. Add --again to start ` +
-      "from the first record, with --mode upsert or after deleting those rows.",
-  );
+      const isSame = Object(done?.parameters).mode === parameters.mode || parameters.mode === "insert";
+      return done && isSame && !(done.completedCount > 0 && (await isUndone())) ? done : undefined;
+    },
+  };
 }

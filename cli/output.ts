@@ -1,6 +1,7 @@
 import { printable, shorten } from "../shared/basics/text.js";
 import type { TaskView } from "../shared/queue/view.js";
 import { loggerFrom } from "../shared/reporting/logging.js";
+import { withRetryFlags } from "./flags.js";
 
 export function say(line: string): void {
   process.stdout.write(`${printable(line)}\n`);
@@ -36,7 +37,9 @@ function progressOf({ readCount, totalCount }: TaskView): string {
 
 export function sayTasks(tasks: TaskView[]): void {
   const why = ({ state, lastError, reason, result }: TaskView) =>
-    (state === "failed" && lastError?.message) || reason || (result === null ? "" : JSON.stringify(result));
+    (state === "failed" && lastError && withRetryFlags(lastError)) ||
+    reason ||
+    (result === null ? "" : JSON.stringify(result));
   sayTable([
     ["ID", "TYPE", "NAME", "STATE", "READ", "ATTEMPTS", "WHY"],
     ...tasks.map((task) => [
@@ -63,7 +66,7 @@ export function sayTask(task: TaskView): void {
     Type: task.recordType,
     State: task.state,
     Reason: task.reason,
-    Error: lastError && `${lastError.message} (in ${lastError.phase}, at ${lastError.at})`,
+    Error: lastError && `${withRetryFlags(lastError)} (in ${lastError.phase}, at ${lastError.at})`,
     Parameters: task.parameters === null ? null : JSON.stringify(task.parameters),
     "Exclusive key": task.exclusiveKey || null,
     Result: task.result === null ? null : JSON.stringify(task.result),

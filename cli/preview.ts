@@ -1,6 +1,6 @@
 import { lenientJson } from "../shared/basics/json.js";
 import { counted } from "../shared/basics/text.js";
-import type { Preview } from "../shared/queue/preview.js";
+import type { Preview } from "../shared/pipeline/preview.js";
 import { describeChange, showRecord } from "../shared/reporting/changes.js";
 import { digits, say, sayJson } from "./output.js";
 

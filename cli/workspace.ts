@@ -4,8 +4,9 @@ import { pathToFileURL } from "node:url";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import ownProcessors, { workflows as ownWorkflows } from "../functions/processors/index.js";
 import { hasCode, invalid, messageOf, SpillwayError } from "../shared/basics/errors.js";
-import type { DatabaseHandle } from "../shared/database/database.js";
+import type { Database, DatabaseHandle } from "../shared/database/database.js";
 import { createDatabase, sqlitePathOf } from "../shared/database/open.js";
+import type { Context } from "../shared/processor/context.js";
 import { createQueue, type Queue, type QueueOptions } from "../shared/queue/queue.js";
 import type { Logger } from "../shared/reporting/logging.js";
 import { readSettings, type Settings } from "../shared/settings/settings.js";
@@ -107,3 +108,9 @@ export async function withQueue<Result>(
     throw error;
   });
 }
+
+/** What looking a table up needs of a context. */
+export const outsideAClaim = (database: Database): Pick<Context, "database" | "signal"> => ({
+  database,
+  signal: new AbortController().signal,
+});

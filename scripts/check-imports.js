@@ -19,7 +19,9 @@ const LAYERS = [
   "shared/drain/",
   "shared/pipeline/",
   "shared/store/",
-  "shared/etl/",
+  ...["watch", "sync", "ranges", "exports", "files", "throttles", "tables", "values", "parts"].map(
+    (name) => `shared/etl/${name}/`,
+  ),
   "shared/processor/",
   "shared/database/",
   "shared/graph/",
@@ -56,16 +58,33 @@ function problemsOf(file) {
     const runsUp = to && LAYERS.indexOf(to) < LAYERS.indexOf(from);
     const reason = runsUp
       ? `${to} is above ${from}`
-      : KEPT_APART.find((pair) => pair.from === from && pair.to === to)?.because;
+      : KEPT_APART.find((pair) => from.startsWith(pair.from) && pair.to === to)?.because;
     return reason ? [`${file} may not import ${imported}: ${reason}.`] : [];
   });
 }
 
-const problems = readdirSync(root)
+/** Between files, and by imports that are there at run time. Types may refer to one another. */
+function circlesAmong(files) {
+  const valueImportsOf = (file) =>
+    [
+      ...readFileSync(join(root, file), "utf8").matchAll(/^(?:import|export) (?!type )[^;]*?from "(\.[^"]+)\.js";/gm),
+    ].map(([, path]) => `${posix.join(posix.dirname(file), path)}.ts`);
+  const [done, circles] = [new Set(), []];
+  function visit(file, above) {
+    if (above.includes(file)) circles.push(`These import one another: ${above.slice(above.indexOf(file)).join(", ")}.`);
+    else if (!done.has(file) && files.includes(file))
+      for (const imported of valueImportsOf(file)) visit(imported, [...above, file]);
+    done.add(file);
+  }
+  for (const file of files) visit(file, []);
+  return circles;
+}
+
+const files = readdirSync(root)
   .filter((folder) => LAYERS.some((layer) => layer.startsWith(`${folder}/`)))
   .flatMap((folder) => readdirSync(join(root, folder), { recursive: true }).map((name) => `${folder}/${name}`))
   .map((file) => file.replaceAll("\\", "/"))
-  .filter((file) => file.endsWith(".ts"))
-  .flatMap(problemsOf);
+  .filter((file) => file.endsWith(".ts"));
+const problems = [...files.flatMap(problemsOf), ...circlesAmong(files)];
 for (const problem of problems) console.error(problem);
 if (problems.length > 0) process.exitCode = 1;

@@ -2,6 +2,7 @@
 /// <reference lib="es2022" preserve="true" />
 
 export {
+  type ChangedFact,
   type ErrorCode,
   type FieldProblem,
   InvalidRequestError,
@@ -31,15 +32,19 @@ export type { ChildOptions } from "./etl/ranges/family.js";
 export { type UpdateRowsOptions, updateRows } from "./etl/ranges/update-rows.js";
 export { type ChangeSourceOptions, changeSource } from "./etl/sync/change-source.js";
 export { type CompareTablesOptions, type Comparison, compareTables } from "./etl/sync/compare-tables.js";
-export type { KeyRange } from "./etl/tables/key-range.js";
+export type { KeyRange } from "./etl/tables/keyset.js";
 export { type QuerySourceOptions, querySource } from "./etl/tables/query-source.js";
 export { type TableSinkOptions, tableSink } from "./etl/tables/sink.js";
 export { type TableSourceOptions, tableSource } from "./etl/tables/source.js";
 export { type AzureSqlLoadOptions, azureSqlLoad } from "./etl/throttles/azure-sql-load.js";
 export type { BlobContainer } from "./etl/watch/container.js";
 export { type WatchedFile, type WatchFilesOptions, watchFiles } from "./etl/watch/watch-files.js";
+export type { Preview } from "./pipeline/preview.js";
+export type { Context, Failure, FollowUpOptions, Ledger } from "./processor/context.js";
 export { defineProcessor } from "./processor/define.js";
 export type {
+  Destination,
+  Facts,
   FinishContext,
   Finished,
   FlushContext,
@@ -51,30 +56,25 @@ export type {
   SurveyContext,
   Surveyed,
 } from "./processor/lifecycle.js";
-export { RejectRecord, RetryLater } from "./processor/signals.js";
-export type { Change, Steps } from "./processor/steps.js";
 export type {
-  Context,
-  Failure,
   FetchContext,
-  FollowUpOptions,
-  Ledger,
   Page,
-  Pool,
-  Processor,
-  ProcessorDefinition,
+  PageInHand,
   Rejection,
   Sink,
   Source,
-  TransientRetry,
+  Walked,
   WriteContext,
-} from "./processor/types.js";
-export type { RetryOptions } from "./queue/controls.js";
+} from "./processor/parts.js";
+export { RejectRecord, RejectRecords, RetryLater, TaskFault } from "./processor/signals.js";
+export type { Change, Statement, StepContext, Steps, StepTaken, StepTooLarge, StepToTake } from "./processor/steps.js";
+export type { Pool, Processor, ProcessorDefinition, TransientRetry } from "./processor/types.js";
 export type { DeliveryOptions, EnqueueOptions, ListedOptions } from "./queue/enqueue.js";
 export type { ListOptions, PageOptions } from "./queue/lookups.js";
 export { defineWorkflow, type Workflow } from "./queue/named-workflows.js";
-export type { Preview, PreviewOptions } from "./queue/preview.js";
+export type { PreviewOptions } from "./queue/preview.js";
 export { createQueue, type Queue, type QueueOptions } from "./queue/queue.js";
+export type { RetryOptions } from "./queue/retry.js";
 export type { StateListOptions } from "./queue/saved-states.js";
 export type { TuneOptions } from "./queue/tune.js";
 export type {

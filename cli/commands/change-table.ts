@@ -1,19 +1,20 @@
 import type { Command } from "commander";
 import { invalid } from "../../shared/basics/errors.js";
+import { counted } from "../../shared/basics/text.js";
 import { ignore } from "../../shared/basics/waiting.js";
 import { LOAD_ADVICE, readLoad } from "../../shared/etl/throttles/azure-sql-load.js";
 import type { TaskView } from "../../shared/queue/view.js";
 import { readSettings } from "../../shared/settings/settings.js";
-import { interruption } from "../exit.js";
+import { asBadArguments } from "../flags.js";
 import { digits, remark, say, sayJson } from "../output.js";
-import { explainEnd, latestTask, ownQueue, runToEnd, withFlags } from "../own-task.js";
 import { sayPreview } from "../preview.js";
-import { asBadArguments, ChangeCommand, type ChangeOptions, type TableChange } from "../table-change.js";
+import { conflict, ResumableCommand, withResumeFlags } from "../resumable.js";
+import type { ChangeOptions, TableChange } from "../table-change.js";
+import { changeJob } from "../table-change.js";
 import { positiveNumber, wholeNumberFrom, withDatabase, withExamples } from "../workspace.js";
 
 interface Options extends ChangeOptions {
   preview?: boolean;
-  json?: boolean;
 }
 
 export function addBackfill(program: Command): void {
@@ -42,16 +43,15 @@ export function addPurge(program: Command): void {
 }
 
 function withCommonOptions(command: Command): Command {
-  return command
+  command
     .argument("<table>")
     .option("--preview", "show the first changes, and make none")
     .option("--key <columns>", "the unique key to walk by, separated by commas; by default the primary key")
     .option("--max-records-per-second <n>", "the most rows to walk in a second", positiveNumber)
     .option("--max-cpu-percent <n>", "on Azure SQL Database, wait while its CPU is busier than this", positiveNumber)
     .option("--max-log-write-percent <n>", "the same for its log writes", positiveNumber)
-    .option("--max-rejected <n>", "how many rows that fail may be set aside", wholeNumberFrom(0), 0)
-    .option("--again", "start from the first row, though this command has already run in whole or in part")
-    .option("--json", "print JSON, for scripts");
+    .option("--max-rejected <n>", "how many rows that fail may be set aside", wholeNumberFrom(0), 0);
+  return withResumeFlags(command, "start from the first row, though this command has already run in whole or in part");
 }
 
 async function run(change: TableChange, options: Options): Promise<void> {
@@ -59,26 +59,27 @@ async function run(change: TableChange, options: Options): Promise<void> {
   if (change.command === "purge" && change.archiveTo?.trim() === "") throw invalid("--archive-to", "It is empty");
   const settings = readSettings();
   await withDatabase(settings, "refuse", async (database) => {
-    const job = await ChangeCommand.of(change, options, database).catch(asBadArguments);
-    const queue = ownQueue(settings, database, job.processor);
+    const job = await changeJob(change, options, database).catch(asBadArguments);
+    const resumable = new ResumableCommand(job, settings, database);
     if (options.preview) {
-      sayPreview(await queue.preview(job.processor).catch(asBadArguments), options.json);
-      const last = await latestTask(queue, job.processor).catch(ignore);
-      if (last && last.state !== "completed")
+      sayPreview(await resumable.queue.preview(job.processor).catch(asBadArguments), options.json);
+      const last = await resumable.latest().catch(ignore);
+      if (last && last.standing !== "completed")
         remark(`A preview starts from the first row. The command itself would resume task ${last.id}.`);
       return;
     }
 
-    const signal = interruption();
     if (job.processor.throttle)
       await readLoad(database).catch(() => remark(`The load cannot be read, so nothing waits for it. ${LOAD_ADVICE}`));
-    const task = await runToEnd(queue, await job.enqueue(queue), signal);
-    if (task.state === "failed" && task.readCount === 0 && task.lastError?.phase === "setup") {
-      // Nobody will resume a mistyped command, so it should not stay among the failures.
-      await queue.remove(task.id);
-      throw invalid("", withFlags(task.lastError.message));
+    const { task, done } = await resumable.run(options);
+    if (done) {
+      throw conflict(
+        `This backfill finished at ${done.finishedAt} as task ${done.id}, and changed ${counted(done.completedCount, "row")}. ` +
+          "To run it over the whole table once more, add --again.",
+      );
     }
     report(change, task, options.json);
+    resumable.explainEnd(task);
   });
 }
 
@@ -87,5 +88,4 @@ function report({ command }: TableChange, task: TaskView, json: boolean | undefi
   const done = `${digits(completedCount)} ${command === "purge" ? "deleted" : "changed"}`;
   if (json) sayJson(task);
   else say(`${digits(readCount)} walked: ${done}, ${digits(rejectedCount)} rejected.`);
-  explainEnd(command, task);
 }

@@ -10,6 +10,8 @@ import { type CommonOptions, queueCommand, withQueue } from "../workspace.js";
 interface Options extends CommonOptions {
   cursor?: string;
   fromStart?: boolean;
+  acceptChange?: boolean;
+  repeatWrites?: boolean;
   wait?: boolean;
 }
 
@@ -29,7 +31,9 @@ export function addControls(program: Command): void {
     if (action === "retry") {
       command
         .option("--cursor <cursor>", "start from this cursor instead of the checkpoint")
-        .addOption(new Option("--from-start", "start from the first record").conflicts("cursor"));
+        .addOption(new Option("--from-start", "start from the first record").conflicts("cursor"))
+        .option("--accept-change", "go on although an option or a table has changed since the task began")
+        .option("--repeat-writes", "go back although that may write something a second time");
     }
     if (action === "retry" || action === "resume") command.option("--wait", "show progress until it ends");
   }
@@ -39,12 +43,14 @@ async function act(
   queue: Queue,
   action: Action,
   id: string,
-  { cursor, fromStart, wait, json }: Options,
+  { cursor, fromStart, acceptChange, repeatWrites, wait, json }: Options,
 ): Promise<void> {
   const { view, tasks } = await lookUp(queue, id);
-  if (!("recordType" in view) && (cursor !== undefined || fromStart))
-    throw invalid(fromStart ? "--from-start" : "--cursor", "It belongs to one task, not to a workflow");
-  await (action === "retry" ? queue.retry(id, { cursor: fromStart ? null : cursor }) : queue[action](id));
+  const ofOneTask = fromStart ? "--from-start" : cursor !== undefined ? "--cursor" : acceptChange && "--accept-change";
+  if (!("recordType" in view) && ofOneTask) throw invalid(ofOneTask, "It belongs to one task, not to a workflow");
+  await (action === "retry"
+    ? queue.retry(id, { cursor: fromStart ? null : cursor, acceptChange, repeatWrites })
+    : queue[action](id));
   if (wait) await follow(queue, id, json);
   else if (action !== "remove") present(await lookUp(queue, id), json);
   else if (json) sayJson({ removed: tasks.map((task) => task.id) });

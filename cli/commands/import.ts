@@ -1,28 +1,29 @@
 import { type Command, Option } from "commander";
 import { invalid } from "../../shared/basics/errors.js";
 import { findTable, openTable } from "../../shared/etl/tables/open.js";
-import type { TaskView } from "../../shared/queue/view.js";
 import { readSettings } from "../../shared/settings/settings.js";
+import type { Receipt } from "../../shared/store/statements/receipts.js";
+import type { Counts } from "../../shared/store/task.js";
 import { createStatementFor } from "../create-table.js";
-import { interruption } from "../exit.js";
-import { FileImport, type ImportOptions } from "../file-import.js";
+import type { ImportOptions } from "../file-import.js";
+import { importJob, importParameters } from "../file-import.js";
+import { asBadArguments } from "../flags.js";
 import { digits, remark, say, sayJson } from "../output.js";
-import { explainEnd, ownQueue, runToEnd } from "../own-task.js";
-import { wholeNumberFrom, withDatabase, withExamples } from "../workspace.js";
+import { ResumableCommand, withResumeFlags } from "../resumable.js";
+import { outsideAClaim, wholeNumberFrom, withDatabase, withExamples } from "../workspace.js";
 
 interface Options extends ImportOptions {
   create?: boolean;
   print?: boolean;
-  json?: boolean;
 }
 
 async function columnsOf({ table }: Options, context: Parameters<typeof openTable>[1]): Promise<string[]> {
-  const { columns } = (await openTable({ table }, context)).table;
+  const { columns } = await openTable({ table }, context);
   return columns.filter(({ hidden }) => !hidden).map(({ name }) => name);
 }
 
 export function addImport(program: Command): void {
-  withExamples(program.command("import"), [
+  const command = withExamples(program.command("import"), [
     "import orders.csv --table Orders",
     "import new.csv.gz --table New --create",
     "import bcp.txt --table Orders --no-header --no-quote --null-text ''",
@@ -53,44 +54,48 @@ export function addImport(program: Command): void {
     .option("--footer-lines <n>", "lines at the end that are not records", wholeNumberFrom(0))
     .option("--date-format <pattern>", "such as dd.MM.yy")
     .addOption(new Option("--date-order <order>", "settles 03/04/2026").choices(["dmy", "mdy"]))
-    .addOption(new Option("--decimal-separator <mark>", "settles 1,234").choices([".", ","]))
-    .option("--again", "start from the first record, though this file was already imported in whole or in part")
-    .option("--json", "print JSON, for scripts")
-    .action(async (file: string, options: Options, command: Command) => {
-      // Someone who names a key expects rows to be matched, and a plain insert would double them.
-      if (options.key !== undefined && !options.create && command.getOptionValueSource("mode") === "default")
-        throw invalid("--key", "It needs --mode upsert or --mode update");
-      const settings = readSettings();
-      if (options.print && !options.create) throw invalid("--print", "It needs --create");
-      const takesTablesOrder = options.header === false && options.columns === undefined;
-      if (takesTablesOrder && options.create) throw invalid("--create", "With --no-header, it needs --columns");
-      // Before the database is opened, so that a mistyped path creates nothing.
-      const named = takesTablesOrder ? undefined : await FileImport.of(file, options);
-      await withDatabase(settings, "migrate", async (database) => {
-        const context = { database, signal: new AbortController().signal };
-        const job = named ?? (await FileImport.of(file, options, await columnsOf(options, context)));
-        const creates = Boolean(options.create) && !(await findTable(options, context));
-        if (options.print || creates) {
-          const statement = await createStatementFor(job.source, options, database);
-          if (options.print) return statement.split("\n").forEach(say);
-          await database.query(statement);
-          remark(`Created the table ${options.table}.`);
-        }
-        const queue = ownQueue(settings, database, job.processor);
-        const signal = interruption();
-        const { id, finished } = await job.enqueue(queue, creates);
-        if (finished)
-          remark("This file has already been imported, so nothing was written. To import it anew, add --again.");
-        report(finished ?? (await runToEnd(queue, id, signal)), options.json);
-      });
+    .addOption(new Option("--decimal-separator <mark>", "settles 1,234").choices([".", ","]));
+  withResumeFlags(
+    command,
+    "start from the first record, though this file was already imported in whole or in part",
+  ).action(async (file: string, options: Options, command: Command) => {
+    // Someone who names a key expects rows to be matched, and a plain insert would double them.
+    if (options.key !== undefined && !options.create && command.getOptionValueSource("mode") === "default")
+      throw invalid("--key", "It needs --mode upsert or --mode update");
+    const settings = readSettings();
+    if (options.print && !options.create) throw invalid("--print", "It needs --create");
+    const takesTablesOrder = options.header === false && options.columns === undefined;
+    if (takesTablesOrder && options.create) throw invalid("--create", "With --no-header, it needs --columns");
+    // Before the database is opened, so that a mistyped path creates nothing.
+    const named = takesTablesOrder ? undefined : await importParameters(file, options);
+    await withDatabase(settings, "migrate", async (database) => {
+      const context = outsideAClaim(database);
+      const parameters =
+        named ?? (await importParameters(file, options, await columnsOf(options, context).catch(asBadArguments)));
+      const creates = Boolean(options.create) && !(await findTable(options, context));
+      if (options.print || creates) {
+        const statement = await createStatementFor(parameters, settings, database);
+        if (options.print) return statement.split("\n").forEach(say);
+        await database.query(statement);
+        remark(`Created the table ${options.table}.`);
+      }
+      const resumable = new ResumableCommand(importJob(parameters, options, database), settings, database);
+      // Whatever an unfinished run wrote went with the table.
+      const earlier = creates ? await resumable.latest() : undefined;
+      if (earlier && earlier.standing !== "completed") await resumable.queue.remove(earlier.id);
+      const { task, done } = await resumable.run(options);
+      if (done) remark("This file has already been imported, so nothing was written. To import it anew, add --again.");
+      const view = task ?? (await resumable.queue.get(done.id));
+      report(view ?? (done as Receipt), options.json);
+      if (view) resumable.explainEnd(view);
     });
+  });
 }
 
-function report(task: TaskView, json: boolean | undefined): void {
-  const { readCount, completedCount, rejectedCount, droppedCount } = task;
+function report(counts: Counts, json: boolean | undefined): void {
+  const { readCount, completedCount, rejectedCount, droppedCount } = counts;
   const unmatched = droppedCount > 0 ? `, ${digits(droppedCount)} matched no row` : "";
-  if (json) sayJson(task);
+  if (json) sayJson({ state: "completed", ...counts });
   else
     say(`${digits(readCount)} read: ${digits(completedCount)} written, ${digits(rejectedCount)} rejected${unmatched}.`);
-  explainEnd("import", task);
 }

@@ -12,18 +12,39 @@ export type ErrorCode =
   | "schema-missing"
   | "transaction-ended"
   | "ambient-transaction"
-  | "unrecoverable";
+  | "unrecoverable"
+  | "changed"
+  | "repeats-writes";
+
+/** Something that is no longer as it was when a task began. Null means that it was, or is, not given. */
+export interface ChangedFact {
+  part: "processor" | "source" | "sink";
+  name: string;
+  was: string | null;
+  now: string | null;
+}
+
+export interface ErrorDetails extends ErrorOptions {
+  /** The options that the message names, each of which stands there in backticks. */
+  options?: readonly string[] | undefined;
+  changes?: readonly ChangedFact[] | undefined;
+}
 
 /** Every error that Spillway raises itself. Branch on `code`; the message says what to do. */
 export class SpillwayError extends Error {
   override readonly name: string = "SpillwayError";
 
+  readonly options: readonly string[];
+  readonly changes: readonly ChangedFact[];
+
   constructor(
     readonly code: ErrorCode,
     message: string,
-    options?: ErrorOptions,
+    { options = [], changes = [], ...standard }: ErrorDetails = {},
   ) {
-    super(message, options);
+    super(message, standard);
+    this.options = options;
+    this.changes = changes;
   }
 }
 
@@ -50,8 +71,13 @@ export class UnknownRecordTypeError extends SpillwayError {
 }
 
 /** A fault that another attempt would only repeat, so the task fails at once. `retry` still resumes it. */
-export function unrecoverable(message: string, cause?: unknown): SpillwayError {
-  return new SpillwayError("unrecoverable", message, { cause });
+export function unrecoverable(message: string, details?: ErrorDetails): SpillwayError {
+  return new SpillwayError("unrecoverable", message, details);
+}
+
+/** Another attempt would only repeat it. */
+export function isFinal(error: unknown): error is SpillwayError {
+  return error instanceof SpillwayError && ["unrecoverable", "changed", "repeats-writes"].includes(error.code);
 }
 
 export function hasCode(error: unknown, code: ErrorCode): error is SpillwayError {

@@ -1,4 +1,5 @@
 import { listAddress } from "./address.js";
+import { consentBox, consentIn } from "./consent.js";
 import type { Subject } from "./control-bar.js";
 import { ask } from "./dialog.js";
 import { type Content, type Entered, h } from "./dom.js";
@@ -67,10 +68,13 @@ export function taskControls(task: Task, shell: Shell): Subject {
         body: [
           h("p", {}, "It gets its attempts back. Tasks that were skipped because of it run once it completes."),
           startingPoints(task),
+          task.lastError?.options.includes("acceptChange") &&
+            consentBox("acceptChange", "Go on although it has changed since it began"),
+          consentBox("repeatWrites", "Go back even if that writes something a second time"),
         ],
         confirm: "Retry task",
         async act(entered) {
-          await sendControl(path, "retry", shell, { cursor: chosenCursor(task, entered) });
+          await sendControl(path, "retry", shell, { cursor: chosenCursor(task, entered), ...consentIn(entered) });
           shell.announce(`Retrying ${title}.`);
         },
       }),

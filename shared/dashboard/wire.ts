@@ -32,7 +32,7 @@ export interface Task {
   totalCount: number | null;
   cursor: string | null;
   replacedCursor: string | null;
-  lastError: { message: string; phase: string; at: string } | null;
+  lastError: { message: string; phase: string; at: string; code: string | null; options: string[] } | null;
   owner: string | null;
   workflowId: string | null;
   name: string | null;

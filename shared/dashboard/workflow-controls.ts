@@ -1,5 +1,6 @@
 import { counted } from "../basics/text.js";
 import { listAddress } from "./address.js";
+import { consentBox, consentIn } from "./consent.js";
 import type { Subject } from "./control-bar.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
@@ -19,9 +20,13 @@ export function workflowControls({ id, name, tasks, controls }: Workflow, shell:
     retry: () =>
       ask({
         title: `Retry ${title}?`,
-        body: h("p", {}, "Each failed or cancelled task gets its attempts back, and goes on from its checkpoint."),
+        body: [
+          h("p", {}, "Each failed or cancelled task gets its attempts back, and goes on from its checkpoint."),
+          consentBox("repeatWrites", "Go on even if a handler has run, or something is written a second time"),
+        ],
         confirm: "Retry workflow",
-        act: () => sendControl(path, "retry", shell).then(() => shell.announce(`Retrying ${title}.`)),
+        act: (entered) =>
+          sendControl(path, "retry", shell, consentIn(entered)).then(() => shell.announce(`Retrying ${title}.`)),
       }),
     cancel: () =>
       ask({

@@ -22,12 +22,26 @@ interface Binding {
   supervisor?: Supervisor | undefined;
 }
 
+/** What is known of a write. Of a processor's own SQL, nothing is. */
+export interface NotedWrite {
+  /** Making it again changes nothing more. */
+  repeatable?: boolean;
+  /** It cannot reach what the task's source reads. */
+  sparesSource?: boolean;
+}
+
+/** Only what is plainly a read. A word in a comment or a text makes it count as a write, which errs on the safe side. */
+const MAY_WRITE =
+  /^(?!\s*(SELECT|WITH)\b)|\b(INSERT|UPDATE|DELETE|MERGE|INTO|EXEC|EXECUTE|TRUNCATE|DROP|ALTER|CREATE)\b/i;
+
 /** A claim, which answers for what its processor does through any handle to the queue's database. */
 export interface Supervisor {
   /** Undefined once the claim has ended, since a timer that the processor started may live on. */
   readonly onWriterWait: RequestOptions["onWriterWait"];
   /** Is told of a transaction that the processor has opened. Gives the function to call when that has ended. */
   adopt(transaction: Transaction): () => void;
+  /** Is told of whatever may be a write, to any database. */
+  noteWrite(write: NotedWrite): void;
 }
 
 const ambient = new AsyncLocalStorage<ReadonlyMap<Driver, Transaction>>();
@@ -44,24 +58,35 @@ export class DatabaseHandle implements Database {
     this.engine = driver.engine;
   }
 
+  get pageTransaction(): Transaction | undefined {
+    return this.binding?.transaction;
+  }
+
   get currentTransaction(): Transaction | undefined {
     return this.binding?.transaction ?? ambient.getStore()?.get(this.driver);
   }
 
   query<Result = Row>(sql: string, values?: Values, options?: QueryOptions): Promise<Result[]> {
+    if (MAY_WRITE.test(sql)) this.noteWrite({});
     return this.use((connection, limits) => connection.query(sql, values, limits), options) as Promise<Result[]>;
   }
 
   execute(sql: string, values?: Values, options?: QueryOptions): Promise<number> {
+    this.noteWrite({});
     return this.use((connection, limits) => connection.execute(sql, values, limits), options);
+  }
+
+  /** Whoever writes through `use` must call this. */
+  noteWrite(write: NotedWrite): void {
+    (this.binding?.supervisor ?? supervised.getStore()?.supervisor)?.noteWrite(write);
   }
 
   /** Runs `request` on the current transaction's connection, or else on a pooled one. */
   async use<Result>(
     request: (connection: Connection, limits: RequestOptions) => Promise<Result>,
-    options?: QueryOptions,
+    options?: QueryOptions & Pick<RequestOptions, "mayPrecedeTransaction">,
   ): Promise<Result> {
-    const limits = this.#limits(options);
+    const limits = { ...this.#limits(options), mayPrecedeTransaction: options?.mayPrecedeTransaction };
     const transaction = this.currentTransaction;
     if (transaction) return transaction.use((connection) => request(connection, limits), limits);
     const { connection, release } = await this.driver.borrow(limits);
@@ -121,7 +146,7 @@ export class DatabaseHandle implements Database {
   }
 
   joinedTo(transaction: Transaction): DatabaseHandle {
-    return this.boundTo({ limits: () => this.#limits(), transaction });
+    return this.boundTo({ limits: () => this.#limits(), transaction, supervisor: this.binding?.supervisor });
   }
 
   async close(): Promise<void> {

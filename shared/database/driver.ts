@@ -12,6 +12,8 @@ export interface QueryOptions {
 export interface RequestOptions extends QueryOptions {
   /** Is shown the values of each row. Once it says that they are enough, the rows after that one are left out. */
   enough?: ((values: unknown[]) => boolean) | undefined;
+  /** A read that takes no lock to keep, so a transaction that has not begun yet need not begin for it. */
+  mayPrecedeTransaction?: boolean | undefined;
   /** The same text will be sent many times, so the server may keep it prepared. */
   repeats?: boolean | undefined;
   /**
@@ -81,6 +83,8 @@ export interface ErrorClasses {
 
 export interface Driver {
   readonly engine: Engine;
+  /** Its file, or its host and name. It has no secret. */
+  readonly address: string;
   readonly errors: ErrorClasses;
   /** Every pooled connection is taken, so a slow answer says nothing about the link. */
   readonly saturated: boolean;

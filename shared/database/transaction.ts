@@ -34,6 +34,7 @@ export class Transaction {
   use<Result>(request: (connection: Connection) => Promise<Result>, options?: RequestOptions): Promise<Result> {
     return this.#turns.run(async () => {
       this.#assertUsable();
+      if (!this.begun && options?.mayPrecedeTransaction) return request(this.#connection);
       if (!this.begun) {
         await this.#connection.begin(options);
         this.#identity = this.#connection.openTransaction;

@@ -2,7 +2,6 @@ import { setMaxListeners } from "node:events";
 import { onAbort } from "../basics/waiting.js";
 import type { Registration } from "../processor/registry.js";
 import type { Settings } from "../settings/settings.js";
-import type { DrainSignals } from "./hold.js";
 
 /**
  * How long a claim that was asked to yield may take before it counts as a long step. One that began after the budget
@@ -10,6 +9,12 @@ import type { DrainSignals } from "./hold.js";
  */
 const GRACE_MILLISECONDS = { inBudget: 1000, late: 10_000 };
 const MOST_TIME_NEEDED_MILLISECONDS = 60_000;
+
+export interface DrainSignals {
+  shutdown: AbortSignal;
+  budgetSpent: AbortSignal;
+  onCheckpoint(): void;
+}
 
 interface Running {
   id: string;

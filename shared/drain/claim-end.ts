@@ -1,12 +1,12 @@
 import { SpillwayError } from "../basics/errors.js";
 import { counted } from "../basics/text.js";
-import type { Activity, Phase } from "../pipeline/step.js";
+import type { Activity, Phase } from "../pipeline/activity.js";
 import type { Settings } from "../settings/settings.js";
 import type { Bookkeeping } from "../store/bookkeeping.js";
 import type { ClaimStatus } from "../store/statements/claim.js";
 import type { StopRequest } from "../store/states.js";
 
-/** Every way that a claim can end. `Claim` has the one `switch` that acts on it. */
+/** Every way that a claim can end. `Claim` acts on it. */
 export type ClaimEnd =
   /** No more pages, and clean-up is done. */
   | { kind: "completed"; notNeeded?: boolean }
@@ -17,7 +17,7 @@ export type ClaimEnd =
   /** The processor threw `RetryLater`, or its throttle held it back. */
   | { kind: "postponed"; until: Date; reason: string | undefined }
   /** The processor threw. The only end but a timeout that costs an attempt. */
-  | { kind: "failed"; error: unknown; phase: Phase; bookkeeping?: Bookkeeping }
+  | { kind: "failed"; error: unknown; phase: Phase; bookkeeping?: Bookkeeping | undefined }
   | { kind: "timed-out"; error: Error }
   /** Too many claims in a row have vanished, so this one did not run the processor. */
   | { kind: "crashed-out"; error: Error }
@@ -28,6 +28,19 @@ export type ClaimEnd =
   | { kind: "removed" }
   /** The session or its lock is gone, or a write's fate is unknown. Nothing more may be written. */
   | { kind: "lost"; error: unknown };
+
+/** What a claim's writes have come to. */
+export interface Tally {
+  records: number;
+  /** The task has failed, and will not run again until it is retried. */
+  gaveUp: boolean;
+  /** Other tasks wait on this one, and may have become ready or skipped. */
+  affectsOthers: boolean;
+}
+
+export interface ClaimReport extends Tally {
+  end: ClaimEnd;
+}
 
 export function lockLost(): SpillwayError {
   return new SpillwayError("database-unavailable", "The claim's session no longer holds the task's lock.");

@@ -3,8 +3,7 @@ import { counted } from "../basics/text.js";
 import { currentTraceParent } from "../reporting/logging.js";
 import type { Runtime } from "../store/runtime.js";
 import type { StoredTask } from "../store/task.js";
-import type { ClaimReport } from "./claim.js";
-import type { ClaimEnd } from "./claim-end.js";
+import type { ClaimEnd, ClaimReport } from "./claim-end.js";
 
 function describe(end: ClaimEnd): string {
   switch (end.kind) {

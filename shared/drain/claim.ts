@@ -1,31 +1,27 @@
 import { messageOf, unrecoverable } from "../basics/errors.js";
-import { CleanUps, isNeeded, setUp } from "../pipeline/context.js";
-import { Keepsakes } from "../pipeline/keepsakes.js";
-import { Pacer } from "../pipeline/pacer.js";
+import { isNeeded, setUp } from "../pipeline/context.js";
+import { TaskChanged } from "../pipeline/identity.js";
+import { RateLimiter } from "../pipeline/rate.js";
 import { doWork } from "../pipeline/work.js";
 import { withNewFields } from "../processor/new-parameters.js";
 import { storedParameters } from "../processor/parameters.js";
 import type { Registration } from "../processor/registry.js";
 import { RetryLater, TooManyRejected } from "../processor/signals.js";
-import { type Bookkeeping, toOverflow } from "../store/bookkeeping.js";
+import { toOverflow } from "../store/bookkeeping.js";
 import { type ClaimedTask, isOwned } from "../store/claimed-task.js";
 import type { Runtime } from "../store/runtime.js";
-import type { Due } from "../store/statements/claim.js";
 import { tuned } from "../store/tuning.js";
 import { admit } from "./admission.js";
+import type { DrainSignals } from "./budget.js";
+import type { ClaimReport } from "./claim-end.js";
 import { type ClaimEnd, crashError, endFor } from "./claim-end.js";
-import { type DrainSignals, Hold, type Tally } from "./hold.js";
+import { LiveClaim } from "./live-claim.js";
 
 const MOST_STARTS_OVER = 3;
 
-export interface ClaimReport extends Tally {
-  end: ClaimEnd;
-}
-
 /** One session's ownership of one task, from its marker to the release of its lock. */
 export class Claim {
-  readonly #cleanUps = new CleanUps();
-  readonly #hold: Hold;
+  readonly #live: LiveClaim;
   readonly #registration: Registration;
 
   constructor(
@@ -35,7 +31,7 @@ export class Claim {
     signals: DrainSignals,
   ) {
     this.#registration = tuned(registration, claimed.task.tuning);
-    this.#hold = new Hold(runtime.store, this.#registration, claimed, signals, this.#cleanUps);
+    this.#live = new LiveClaim(runtime.store, this.#registration, claimed, signals);
   }
 
   /** Never rejects. If the end is `lost`, the lane's session has been closed. */
@@ -45,19 +41,19 @@ export class Claim {
     const crashedOut = maxCrashes > 0 && task.crashes >= maxCrashes;
     const ownEnd: ClaimEnd = crashedOut
       ? { kind: "crashed-out", error: crashError(task.crashes) }
-      : await this.#hold.database.supervisedBy(this.#hold, () => this.#process());
-    const end = await this.#hold
+      : await this.#live.database.supervisedBy(this.#live, () => this.#process());
+    const end = await this.#live
       .end((interruption) => this.#finish(interruption ?? ownEnd))
       .catch((error): ClaimEnd => ({ kind: "lost", error }));
     if (!(await this.#isSessionReusable(end))) await lane.session.close();
-    return { ...this.#hold.tally, end };
+    return { ...this.#live.tally, end };
   }
 
   /** Set-up, steps, clean-up. It never rejects, and once it resolves none of the processor's code is running. */
   async #process(): Promise<ClaimEnd> {
     let end = await this.#work().catch((error) => this.#endAfter(error));
-    this.#hold.beginCleanUp();
-    for (const error of await this.#cleanUps.run()) {
+    this.#live.beginCleanUp();
+    for (const error of await this.#live.cleanUps.run()) {
       // The first failure is the one to keep: the second is often its echo.
       if (end.kind !== "failed") end = this.#endAfter(error);
       else this.runtime.log.warn(`Clean-up of task ${this.claimed.task.id} failed too: ${messageOf(error)}`);
@@ -66,36 +62,60 @@ export class Claim {
   }
 
   async #work(): Promise<ClaimEnd> {
+    const { claimed, runtime } = this;
     const registration = this.#registration;
     const { processor } = registration;
-    const holder = this.#hold;
-    const { signal, sliceOver, database } = holder;
-    if (this.claimed.task.crashes > 0) await holder.trimHistory();
+    const session = this.#live;
+    const {
+      database,
+      unsaved,
+      cleanUps,
+      takePace,
+      sliceOver,
+      watch: { signal },
+    } = session;
+    if (claimed.task.crashes > 0) await session.aside((options) => claimed.trimHistory(options));
     await this.#completeParameters();
-    const inherited = await admit(this.runtime.store, processor, this.claimed, holder);
+    const inherited = await admit(runtime.store, processor, session);
     if ("kind" in inherited) return inherited;
-    const { task } = this.claimed;
-    const keepsakes = new Keepsakes(processor, task.partitionOf !== null);
-    const { setState, setResult } = keepsakes;
-    const { log, toolsFor } = this.runtime;
-    const tools = { signal, sliceOver, database, log, setState, setResult, ...inherited, ...toolsFor(database) };
-    if (!(await isNeeded(processor, task, tools, this.#cleanUps))) return { kind: "completed" };
-    const context = await setUp(processor, task, tools, this.#cleanUps);
+    const { task } = claimed;
+    const { setState, setResult } = unsaved;
+    const tools = {
+      signal,
+      sliceOver,
+      database,
+      log: runtime.log,
+      setState,
+      setResult,
+      ...inherited,
+      ...runtime.toolsFor(database),
+    };
+    if (!(await isNeeded(processor, task, tools, cleanUps))) return { kind: "completed" };
+    const context = await setUp(processor, task, tools, cleanUps);
     signal.throwIfAborted();
-    const pacer = new Pacer(processor.maxRecordsPerSecond, signal);
-    const end = await doWork({ registration, context, holder, pacer, keepsakes, tuning: task.tuning }, task);
-    if (end.kind === "outdated")
-      return { kind: "failed", error: end.error, phase: "setup", bookkeeping: end.bookkeeping };
-    if (end.kind === "split") await holder.split(end.ranges, end.bookkeeping);
-    if (end.kind === "start-over") await this.#startOver(end.reason, end.bookkeeping);
+    const rates = { own: processor.maxRecordsPerSecond, tuned: task.tuning.maxTotalRecordsPerSecond };
+    const rate = new RateLimiter(rates, { signal, sliceOver, takePace });
+    const end = await doWork({ registration, task, context, session, rate, unsaved });
+    if (end.kind === "split") {
+      session.tally.affectsOthers = true;
+      await session.advance((options) => claimed.split(end.ranges, unsaved.bookkeeping, options));
+    }
+    if (end.kind === "start-over") await this.#startOver(end.reason);
     return { kind: end.kind === "exhausted" ? "completed" : "yielded" };
   }
 
   /** A cause that keeps coming back would have the task run for ever, so in the end it waits for an operator. */
-  async #startOver(reason: string, bookkeeping: Bookkeeping): Promise<void> {
-    const startsOver = (bookkeeping.startsOver ?? 0) + 1;
+  async #startOver(reason: string): Promise<void> {
+    const { unsaved } = this.#live;
+    const startsOver = (unsaved.bookkeeping.startsOver ?? 0) + 1;
     const givesUp = startsOver > MOST_STARTS_OVER;
-    await this.#hold.startOver({ ...bookkeeping, startsOver: givesUp ? undefined : startsOver }, reason);
+    const bookkeeping = {
+      ...unsaved.bookkeeping,
+      countsBegun: undefined,
+      startsOver: givesUp ? undefined : startsOver,
+    };
+    await this.#live.advance((options) => this.claimed.startOver(bookkeeping, reason, options));
+    unsaved.forgetAll();
     if (givesUp) {
       throw unrecoverable(
         `${reason} The task has already started over ${MOST_STARTS_OVER} times. A retry starts it from the beginning.`,
@@ -114,62 +134,56 @@ export class Claim {
         ? await storedParameters(processor, undefined)
         : await withNewFields(processor, parameters, bookkeeping.transformedAway);
     if (!completed) return;
-    await this.#hold.replaceParameters(completed);
+    await this.#live.advance((options) => this.claimed.replaceParameters(completed, options));
     // A partition may have been given a sibling's value, from code that knew fewer fields.
     if (this.claimed.task.parameters !== completed && parameters !== null) await this.#completeParameters();
   }
 
   #endAfter(error: unknown): ClaimEnd {
     if (error instanceof RetryLater) return { kind: "postponed", until: error.at, reason: error.reason };
-    const { activity, bookkeeping } = this.#hold;
-    const overflowed = error instanceof TooManyRejected && {
-      bookkeeping: { ...bookkeeping, overflow: toOverflow(error.rejections) },
+    const { activity, unsaved } = this.#live;
+    const noted =
+      (error instanceof TooManyRejected && { overflow: toOverflow(error.rejections) }) ||
+      (error instanceof TaskChanged && { offered: error.offered, consent: undefined });
+    return {
+      kind: "failed",
+      error,
+      phase: activity.phase,
+      bookkeeping: noted ? { ...unsaved.savedBookkeeping, ...noted } : undefined,
     };
-    return { kind: "failed", error, phase: activity.phase, ...overflowed };
   }
 
   /** Acts on how the claim ended, and gives up the task. */
   async #finish(end: ClaimEnd): Promise<ClaimEnd> {
-    const hold = this.#hold;
-    const putBack = (due: Due, reason?: string) => hold.despiteDeadlocks(() => this.claimed.putBack(due, reason));
-    if (end.kind !== "lost" && end.kind !== "completed") await hold.saveLastStep();
-    switch (end.kind) {
-      case "lost":
-        return end;
-      case "completed":
-        return this.#complete(end);
-      case "failed":
-        await hold.saveFailure(end.error, end.phase, { bookkeeping: end.bookkeeping });
-        await putBack("unchanged");
-        return end;
-      case "crashed-out":
-        await hold.saveFailure(end.error, "crash");
-        await putBack("unchanged");
-        return end;
-      case "yielded":
-        await putBack("now");
-        return end;
-      case "postponed":
-        await putBack(end.until, end.reason);
-        return end;
-      // A timeout was recorded when it fired, and a task that was removed has only its locks left.
-      case "timed-out":
-      case "waiting":
-      case "shutdown":
-      case "stopped":
-      case "removed":
-        await putBack("unchanged");
-        return end;
+    if (end.kind === "lost") return end;
+    if (end.kind === "completed") return this.#complete(end);
+    const { claimed } = this;
+    const live = this.#live;
+    const { lastStep, result, writes } = live.unsaved.rest;
+    if (lastStep) {
+      const status = await live.writer.despiteDeadlocks(() =>
+        claimed.checkpoint(lastStep, this.#registration.processor, undefined, {}),
+      );
+      if (isOwned(status)) live.tally.records += lastStep.completedCount;
     }
+    // A timeout was recorded when it fired.
+    if (end.kind === "failed") await live.saveFailure(end.error, end.phase, { bookkeeping: end.bookkeeping });
+    if (end.kind === "crashed-out") await live.saveFailure(end.error, "crash");
+    const due = end.kind === "yielded" ? "now" : end.kind === "postponed" ? end.until : "unchanged";
+    const reason = end.kind === "postponed" ? end.reason : undefined;
+    await live.writer.despiteDeadlocks(() => claimed.putBack({ due, reason, result, writes }));
+    return end;
   }
 
   /** An operator's stop request, or a removal, may have got there first. */
   async #complete(end: ClaimEnd & { kind: "completed" }): Promise<ClaimEnd> {
-    const { tally, unsavedLastStep } = this.#hold;
-    const { hasDependents, ...status } = await this.#hold.despiteDeadlocks(() =>
-      this.claimed.complete(unsavedLastStep, this.#registration.processor, end.notNeeded ?? false),
+    const { tally, unsaved, writer } = this.#live;
+    const { processor, keepsReceipts } = this.#registration;
+    const completion = { ...unsaved.rest, notNeeded: end.notNeeded ?? false, keepsReceipt: keepsReceipts };
+    const { hasDependents, ...status } = await writer.despiteDeadlocks(() =>
+      this.claimed.complete(completion, processor),
     );
-    if (isOwned(status)) tally.records += unsavedLastStep?.completedCount ?? 0;
+    if (isOwned(status)) tally.records += completion.lastStep?.completedCount ?? 0;
     tally.affectsOthers ||= hasDependents;
     return endFor(status) ?? end;
   }
@@ -177,6 +191,6 @@ export class Claim {
   /** The task's state is safe by now, so a doubt costs only the session. */
   async #isSessionReusable(end: ClaimEnd): Promise<boolean> {
     if (end.kind === "lost") return false;
-    return !this.#hold.sessionUsed || this.claimed.lane.session.reset().catch(() => false);
+    return !this.#live.sessionUsed || this.claimed.lane.session.reset().catch(() => false);
   }
 }

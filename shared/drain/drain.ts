@@ -6,21 +6,24 @@ import { ClaimedTask } from "../store/claimed-task.js";
 import { Lane } from "../store/lane.js";
 import type { Runtime } from "../store/runtime.js";
 import { countFailedCycle } from "../store/statements/heartbeat.js";
+import type { DrainSignals } from "./budget.js";
 import { DrainBudget } from "./budget.js";
-import { Claim, type ClaimReport } from "./claim.js";
-import type { ClaimEnd } from "./claim-end.js";
+import { Claim } from "./claim.js";
+import type { ClaimEnd, ClaimReport } from "./claim-end.js";
 import { announceEnd } from "./claim-log.js";
-import type { DrainSignals } from "./hold.js";
 import { isolation, mustRunAlone } from "./isolation.js";
 import { longestTimeout } from "./overrun.js";
 import { type Choice, Selection } from "./selection.js";
+import type { Repeats } from "./upkeep.js";
 import { Upkeep } from "./upkeep.js";
 
 export interface DrainOptions {
   /** Stops the drain. Running tasks resume later from their checkpoints, with no attempt or crash counted. */
   signal?: AbortSignal | undefined;
   /** What will start the next drain, which tells health when to expect it. By default, the polling interval. */
-  repeats?: "on-schedule" | { everyMilliseconds: number } | undefined;
+  repeats?: Repeats | undefined;
+  /** False leaves old outcomes for another host to prune. */
+  prune?: boolean | undefined;
   /** Told how many due tasks found no free lane, at most once in ten seconds. */
   onBacklog?: ((tasks: number) => void) | undefined;
 }
@@ -91,6 +94,7 @@ class Drain {
     this.#selection = new Selection(this.#runtime);
     this.#upkeep = new Upkeep(this.#runtime, {
       repeats: options.repeats,
+      prune: options.prune,
       signal: shutdown,
       heldBy: () => this.#heldBy(),
       onNewWork: () => this.#selection.forget(),

@@ -5,11 +5,10 @@ import { nextTick } from "../settings/ncrontab.js";
 import type { Runtime } from "../store/runtime.js";
 import { readBacklog } from "../store/statements/census.js";
 import { forgetTasks, selectExpired } from "../store/statements/forget.js";
-import { beat } from "../store/statements/heartbeat.js";
+import { beat, settleRetention } from "../store/statements/heartbeat.js";
 import { deleteSomeRejections } from "../store/statements/rejections.js";
 import { passTurns } from "../store/statements/turns.js";
 import { forgetEmptyWorkflows } from "../store/statements/workflows.js";
-import type { DrainOptions } from "./drain.js";
 import { runRecurringJobs } from "./recurring.js";
 
 const ROUND_MILLISECONDS = 1000;
@@ -17,9 +16,12 @@ const PRUNE_EVERY_MILLISECONDS = 5000;
 /** Inside the margin that a host leaves after the last claim. */
 const LONGEST_LAST_PRUNE_MILLISECONDS = 10_000;
 
+export type Repeats = "on-schedule" | { everyMilliseconds: number };
+
 /** The drain, as its upkeep sees it. */
 interface TendedDrain {
-  repeats: DrainOptions["repeats"];
+  repeats: Repeats | undefined;
+  prune: boolean | undefined;
   signal: AbortSignal;
   heldBy(): string | undefined;
   onNewWork(): void;
@@ -39,6 +41,7 @@ export class Upkeep {
   #unsettled: "nothing" | "changes" | "dependents" = "nothing";
   #mayHaveExpired = true;
   #pruneUntil = Infinity;
+  #retentionDays: number | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -82,7 +85,7 @@ export class Upkeep {
 
   noteClaimEnded(affectsOthers: boolean): void {
     if (this.#unsettled !== "dependents") this.#unsettled = affectsOthers ? "dependents" : "changes";
-    if (this.runtime.settings.outcomeRetentionDays === 0) this.#mayHaveExpired = true;
+    if (this.#retentionDays === 0) this.#mayHaveExpired = true;
   }
 
   /** Shows that a drain which is under way lives. The next beat is a round or two away. */
@@ -153,7 +156,7 @@ export class Upkeep {
   }
 
   #startPruning(): void {
-    if (this.#pruning || !this.#mayHaveExpired) return;
+    if (this.#pruning || !this.#mayHaveExpired || this.host.prune === false) return;
     this.#mayHaveExpired = false;
     const { log, reporter } = this.runtime;
     this.#pruning = this.#prune()
@@ -178,8 +181,9 @@ export class Upkeep {
       return !this.host.signal.aborted && performance.now() <= this.#pruneUntil;
     };
     while (await mayGoOn()) {
-      const expired = await store.run(selectExpired, settings.outcomeRetentionDays);
-      if (expired.length === 0) return store.run(forgetEmptyWorkflows, settings.outcomeRetentionDays);
+      this.#retentionDays ??= await store.run(settleRetention, settings.outcomeRetentionDays);
+      const expired = await store.run(selectExpired, this.#retentionDays);
+      if (expired.length === 0) return store.run(forgetEmptyWorkflows, this.#retentionDays);
       for (const { id } of expired.filter(({ hasRejections }) => hasRejections)) {
         while (await store.run(deleteSomeRejections, id)) if (!(await mayGoOn())) return;
       }

@@ -1,11 +1,16 @@
 import { notFound } from "../queue/lookups.js";
-import { retryOptions, tuneOptions } from "../queue/requests.js";
+import { retryOptions, tuneOptions, workflowRetryOptions } from "../queue/requests.js";
 import { taskView, workflowView } from "../queue/view.js";
 import { type Call, type Route, route } from "./route.js";
 
 const KINDS = {
-  task: { title: "Task", view: taskView, each: "a task" },
-  workflow: { title: "Workflow", view: workflowView, each: "each task of a workflow that allows it" },
+  task: { title: "Task", view: taskView, each: "a task", retrying: retryOptions },
+  workflow: {
+    title: "Workflow",
+    view: workflowView,
+    each: "each task of a workflow that allows it",
+    retrying: workflowRetryOptions,
+  },
 };
 
 /** The library's controls take either kind of id. A route must not act on more than its path names. */
@@ -15,7 +20,7 @@ async function requireKind(kind: keyof typeof KINDS, { queue, id }: Call): Promi
 }
 
 function controlsOf(kind: keyof typeof KINDS): Route[] {
-  const { title, view, each } = KINDS[kind];
+  const { title, view, each, retrying } = KINDS[kind];
   const control = (action: "pause" | "resume" | "cancel" | "retry", verb: string) =>
     route({
       name: `${action}${title}`,
@@ -23,7 +28,7 @@ function controlsOf(kind: keyof typeof KINDS): Route[] {
       path: `${kind}s/{id}/${action}`,
       summary: `${verb} ${each}`,
       createsWork: action === "resume" || action === "retry",
-      body: action === "retry" && kind === "task" ? retryOptions : undefined,
+      body: action === "retry" ? retrying : undefined,
       success: { status: 200, schema: view },
       async handle(call) {
         await requireKind(kind, call);

@@ -16,6 +16,7 @@ export const problemView = z.object({
   status: z.int(),
   detail: z.string(),
   code: z.string().optional(),
+  options: z.array(z.string()).optional().describe("The options that `detail` names"),
   errors: z.array(z.object({ field: z.string(), message: z.string() })).optional(),
   knownRecordTypes: z.array(z.string()).optional(),
 });
@@ -25,6 +26,8 @@ const REFUSALS: Partial<Record<ErrorCode, number>> = {
   "unknown-record-type": 400,
   "not-found": 404,
   conflict: 409,
+  changed: 409,
+  "repeats-writes": 409,
 };
 
 export function problem(
@@ -47,6 +50,7 @@ export function problemFor(error: unknown, { log, database }: Queue): Response {
   if (status) {
     return problem(status, messageOf(error), {
       code,
+      ...(error instanceof SpillwayError && error.options.length > 0 && { options: error.options }),
       ...(error instanceof InvalidRequestError && { errors: error.problems }),
       ...(error instanceof UnknownRecordTypeError && { knownRecordTypes: error.knownRecordTypes }),
     });

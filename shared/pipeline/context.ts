@@ -1,8 +1,8 @@
 import { unrecoverable } from "../basics/errors.js";
-import type { Steps } from "../processor/steps.js";
-import type { Context, Processor, Sink, Source } from "../processor/types.js";
+import type { Context } from "../processor/context.js";
+import type { Processor } from "../processor/types.js";
 import type { StoredTask } from "../store/task.js";
-import { hasBegun } from "./new-code.js";
+import { hasBegun } from "../store/task.js";
 
 /** What a processor has registered with `context.defer`. */
 export class CleanUps {
@@ -61,26 +61,4 @@ export async function setUp(
 ): Promise<Context> {
   const context = contextFor(task, tools, cleanUps);
   return { ...context, scope: await processor.setup?.(context) };
-}
-
-interface Made {
-  source: Source<unknown>;
-  sink: Sink<unknown>;
-  steps: Steps;
-}
-
-const METHODS = { source: "fetch", sink: "write", steps: "step" };
-
-/** A processor may give each of these as it is, or as a function of the context. */
-export async function makePart<Name extends keyof Made>(
-  name: Name,
-  processor: Processor,
-  context: Context,
-): Promise<Made[Name]> {
-  const given: unknown = processor[name];
-  const part = typeof given === "function" ? await given.call(processor, context) : given;
-  if (typeof part?.[METHODS[name]] !== "function") {
-    throw unrecoverable(`${name} must be, or return, an object with ${METHODS[name]}.`);
-  }
-  return part;
 }

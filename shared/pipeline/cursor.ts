@@ -1,6 +1,7 @@
 import { unrecoverable } from "../basics/errors.js";
 import { isStorable, shorten } from "../basics/text.js";
-import { LONGEST_CURSOR, type Page } from "../processor/types.js";
+import { LONGEST_CURSOR } from "../processor/context.js";
+import type { Page } from "../processor/parts.js";
 import type { Trail } from "../store/bookkeeping.js";
 
 /** Refuses a cursor that could not be stored as it is, or that would never end. */

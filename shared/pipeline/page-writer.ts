@@ -1,14 +1,16 @@
-import { chunks } from "../basics/collections.js";
+import { chunks, groupBy, halving } from "../basics/collections.js";
 import { unrecoverable } from "../basics/errors.js";
+import { yieldToEventLoop } from "../basics/event-loop.js";
 import type { Transaction } from "../database/transaction.js";
-import { AmbiguousValue, RejectRecord, RejectRecords } from "../processor/signals.js";
-import type { Page, Processor, WriteContext } from "../processor/types.js";
+import type { Page, WriteContext } from "../processor/parts.js";
+import { RejectRecord, RejectRecords, TaskFault } from "../processor/signals.js";
+import type { Processor } from "../processor/types.js";
+import type { Activity } from "./activity.js";
 import { allWhileTrue } from "./concurrently.js";
 import { Originals } from "./originals.js";
-import type { Pacer } from "./pacer.js";
+import type { RateLimiter } from "./rate.js";
 import type { PageRejections } from "./rejections.js";
-import { withRetries } from "./retry.js";
-import type { Activity } from "./step.js";
+import { despitePassingErrors } from "./retry.js";
 
 /** A handler or a sink: a handler is a sink of one record at a time. */
 export interface RecordTarget {
@@ -20,7 +22,7 @@ export interface RecordTarget {
 export interface PageTools {
   processor: Processor;
   destination: RecordTarget;
-  pacer: Pacer;
+  rate: RateLimiter;
   activity: Activity;
 }
 
@@ -51,6 +53,8 @@ export class PageWriter {
   #inputs: Originals | undefined;
   #outputs: Originals | undefined;
   #useSavepoints = false;
+  /** What the sink is being given now, and the index of each record in it. */
+  #current: { transformed: Transformed; indexes?: Map<unknown, number> } | undefined;
   readonly #badInputs = new Set<number>();
   /** By `nameOf`, because a transform that runs again may give more or fewer records before a bad one. */
   readonly #badOutputs = new Set<string>();
@@ -75,11 +79,17 @@ export class PageWriter {
     // A transform that has not touched the transaction has nothing to redo after a rollback.
     if (!pass.transaction?.begun) this.#transformed = transformed;
     activity.enter(destination.phase, transformed.records.length);
+    this.#current = { transformed };
     this.written = 0;
     this.dropped = transformed.dropped;
     const batches = chunks([...transformed.records.keys()], destination.batchSize);
     return allWhileTrue(batches, processor.concurrency ?? 1, (batch) => this.#writeBatch(pass, transformed, batch));
   }
+
+  readonly originOf = (record: unknown): unknown => {
+    const index = this.#indexOf(record);
+    return index === undefined ? undefined : this.page.records[originAt(this.#current?.transformed, index)];
+  };
 
   /** Puts the page's records back as they were fetched. */
   rewind(): void {
@@ -91,7 +101,7 @@ export class PageWriter {
 
   async #transform(pass: Pass): Promise<Transformed | undefined> {
     const { context, transaction } = pass;
-    const { processor, activity, pacer } = this.tools;
+    const { processor, activity } = this.tools;
     const inputs = this.page.records;
     if (!processor.transform) return { records: inputs, dropped: 0 };
     activity.enter("transform", inputs.length);
@@ -113,7 +123,7 @@ export class PageWriter {
       }
       if (results[index] === undefined) throw returnedNothing(this.rejections.describe(index));
       activity.done++;
-      const pause = pacer.breathe();
+      const pause = yieldToEventLoop();
       if (pause) await pause;
       return true;
     };
@@ -121,19 +131,27 @@ export class PageWriter {
     return intact ? flatten(results) : undefined;
   }
 
-  async #writeBatch(pass: Pass, transformed: Transformed, batch: number[]): Promise<boolean> {
-    const indexes =
-      this.#badOutputs.size === 0 ? batch : batch.filter((index) => !this.#badOutputs.has(nameOf(transformed, index)));
-    if (indexes.length === 0) return true;
-    const name = `${batch[0]}+${batch.length}`;
-    if (!this.#suspectBatches.has(name)) {
-      const rejection = await this.#write(pass, transformed, indexes);
-      if (!rejection) return true;
-      if (!this.#blame(rejection, transformed, indexes, pass)) this.#suspectBatches.add(name);
-      return (await this.#undo(pass)) && this.#writeBatch(pass, transformed, batch);
-    }
-    const halves = chunks(batch, Math.ceil(batch.length / 2));
-    return allWhileTrue(halves, 1, (half) => this.#writeBatch(pass, transformed, half));
+  #indexOf(record: unknown): number | undefined {
+    const current = this.#current;
+    if (current) current.indexes ??= new Map(current.transformed.records.map((each, index) => [each, index]));
+    return current?.indexes?.get(record);
+  }
+
+  #writeBatch(pass: Pass, transformed: Transformed, whole: number[]): Promise<boolean> {
+    return halving(whole, async (batch) => {
+      const name = `${batch[0]}+${batch.length}`;
+      for (;;) {
+        const indexes = batch.filter(
+          (index) => this.#badOutputs.size === 0 || !this.#badOutputs.has(nameOf(transformed, index)),
+        );
+        if (indexes.length === 0) return true;
+        if (this.#suspectBatches.has(name)) return "halve";
+        const rejection = await this.#write(pass, transformed, indexes);
+        if (!rejection) return true;
+        if (!this.#blame(rejection, transformed, indexes, pass)) this.#suspectBatches.add(name);
+        if (!(await this.#undo(pass))) return false;
+      }
+    });
   }
 
   async #write(
@@ -141,9 +159,9 @@ export class PageWriter {
     transformed: Transformed,
     indexes: number[],
   ): Promise<RejectRecord | undefined> {
-    const { destination, pacer, activity, processor } = this.tools;
+    const { destination, rate, activity, processor } = this.tools;
     // A transactional page has waited for its rate before it began, and is retried as a whole.
-    const pause = (transaction ? undefined : pacer.admit(indexes.length)) ?? pacer.breathe();
+    const pause = (transaction ? undefined : rate.admit(indexes.length)) ?? yieldToEventLoop();
     if (pause) await pause;
     context.signal.throwIfAborted();
     if (this.#useSavepoints) await transaction?.setSavepoint();
@@ -157,8 +175,8 @@ export class PageWriter {
       }
     };
     try {
-      const retry = transaction ? undefined : processor.transientRetry;
-      const result = await (retry ? withRetries(retry, context.signal, write) : write());
+      const retries = !transaction && processor.transientRetry;
+      const result = await (retries ? despitePassingErrors(processor, context.signal, write) : write());
       const dropped = destination.phase === "write" ? droppedBy(result, indexes.length) : 0;
       this.dropped += dropped;
       this.written += indexes.length - dropped;
@@ -166,24 +184,27 @@ export class PageWriter {
       return undefined;
     } catch (error) {
       if (error instanceof RejectRecord && !context.signal.aborted) return error;
-      if (!(error instanceof AmbiguousValue)) throw error;
-      throw unrecoverable(`${this.rejections.describe(originOf(transformed, indexes[error.index]))}: ${error.message}`);
+      const index = error instanceof TaskFault ? this.#indexOf(error.record) : undefined;
+      if (index === undefined) throw error;
+      const { message, options } = error as TaskFault;
+      throw unrecoverable(`${this.rejections.describe(originAt(transformed, index))}: ${message}`, { options });
     }
   }
 
   /** Sets aside the records that the rejection points to. False if it points to none in particular. */
   #blame(rejection: RejectRecord, transformed: Transformed, indexes: number[], { transaction }: Pass): boolean {
-    const named = rejection instanceof RejectRecords ? [...rejection.reasons] : [];
-    if (indexes.length === 1 && named.length === 0) named.push([0, rejection.message]);
+    const named =
+      indexes.length === 1
+        ? [{ index: indexes[0] as number, reason: rejection.message }]
+        : namedBy(rejection, transformed, indexes);
     if (named.length === 0 && !transaction && !this.rejections.anyAllowed) {
       // Searching would write the good records, only for them to be written again when the task is retried.
-      const first = this.rejections.describe(originOf(transformed, indexes[0]));
+      const first = this.rejections.describe(originAt(transformed, indexes[0]));
       throw this.rejections.tooMany(`${first} or one of the next ${indexes.length - 1}`, rejection.message);
     }
-    for (const [place, reason] of named) {
-      const index = indexes[place] as number;
+    for (const { index, reason } of named) {
       this.#badOutputs.add(nameOf(transformed, index));
-      this.rejections.reject(originOf(transformed, index), transformed.records[index], reason);
+      this.rejections.reject(originAt(transformed, index), transformed.records[index], reason);
     }
     return named.length > 0;
   }
@@ -211,13 +232,29 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | null)?.then === "function";
 }
 
-function originOf({ origins }: Transformed, index = 0): number {
-  return origins?.[index] ?? index;
+function originAt(transformed: Transformed | undefined, index = 0): number {
+  return transformed?.origins?.[index] ?? index;
+}
+
+/** A sink that wraps another may have given it records of its own making, and those tell nothing of the batch. */
+function namedBy(
+  rejection: RejectRecord,
+  { records }: Transformed,
+  indexes: number[],
+): { index: number; reason: string }[] {
+  if (!(rejection instanceof RejectRecords)) return [];
+  const indexesOf = groupBy(indexes, (index) => records[index]);
+  const named = rejection.bad.map(({ record, reason }) => ({ found: indexesOf.get(record) ?? [], reason }));
+  if (named.some(({ found }) => found.length !== 1)) return [];
+  return [...new Map(named.map(({ found, reason }) => [found[0] as number, reason]))].map(([index, reason]) => ({
+    index,
+    reason,
+  }));
 }
 
 /** The fetched record that an output came from, and its place among that record's outputs. */
 function nameOf(transformed: Transformed, index: number): string {
-  const origin = originOf(transformed, index);
+  const origin = originAt(transformed, index);
   let first = index;
   while (transformed.origins?.[first - 1] === origin) first--;
   return `${origin}.${index - first}`;

@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Page, Sink, Source } from "../processor/types.js";
+import type { Page, Source } from "../processor/parts.js";
 import { DEFAULT_BATCH_SIZES } from "../settings/settings.js";
+import { beside } from "./beside.js";
 import { checkPage } from "./cursor.js";
-import { type PageTools, PageWriter, type RecordTarget } from "./page-writer.js";
+import { flushing } from "./lifecycle.js";
+import type { RecordTarget } from "./page-writer.js";
+import { PageWriter } from "./page-writer.js";
+import type { Plan } from "./plan.js";
 import { Prefetcher } from "./prefetcher.js";
-import type { ReadAhead, WorkStart } from "./read-ahead.js";
+import type { Place } from "./progress.js";
 import { PageRejections } from "./rejections.js";
-import { withRetries } from "./retry.js";
-import type { Place, Step, StepEnvironment, Work } from "./step.js";
-import { LockingSize, PageSize } from "./step-size.js";
-
-export interface PageParts extends WorkStart {
-  source: Source<unknown>;
-  sink: Sink<unknown> | undefined;
-}
+import { despitePassingErrors } from "./retry.js";
+import type { Step, StepEnvironment, StepResult, Work } from "./step.js";
+import { StepSize } from "./step-size.js";
+import type { Total } from "./total.js";
 
 function batchSize(
   { registration: { settings } }: StepEnvironment,
@@ -23,8 +23,24 @@ function batchSize(
   return Math.min(settings.queueSize, settings[name] ?? preferred ?? DEFAULT_BATCH_SIZES[name]);
 }
 
-function toolsFor(environment: StepEnvironment, sink: Sink<unknown> | undefined): PageTools {
-  const { processor } = environment.registration;
+function sizeOfPages(environment: StepEnvironment, { source, opened }: Plan, holdsLocks: boolean): StepSize {
+  const { registration, rate, task } = environment;
+  const { lock, mostRecords = Infinity } = opened.source;
+  const allowed = lock === "if-written" && !holdsLocks ? Infinity : mostRecords;
+  const largest = Math.min(allowed, batchSize(environment, "producerBatchSize", source?.batchSize));
+  return new StepSize({ ...registration, rate, largest, first: task.pageLimit, crashes: task.crashes, holdsLocks });
+}
+
+/** Transforms and writes the page that follows `place`. It remembers what it learns from one run to the next. */
+function preparePage(environment: StepEnvironment, plan: Plan, total: Total, page: Page<unknown>, place: Place) {
+  const {
+    registration: { processor },
+    task,
+    unsaved,
+    rate,
+    session,
+  } = environment;
+  const { sink, columns, transactional } = plan;
   const destination: RecordTarget = sink
     ? {
         phase: "write",
@@ -32,134 +48,110 @@ function toolsFor(environment: StepEnvironment, sink: Sink<unknown> | undefined)
         write: sink.write.bind(sink),
       }
     : { phase: "handle", batchSize: 1, write: ([record], context) => processor.handle?.(record, context) };
-  return { processor, destination, pacer: environment.pacer, activity: environment.holder.activity };
-}
-
-/** Transforms and writes the page that follows `place`. It remembers what it learns from one run to the next. */
-function preparePage(
-  { keepsakes }: StepEnvironment,
-  tools: PageTools,
-  readAhead: ReadAhead,
-  page: Page<unknown>,
-  place: Place,
-) {
-  const rejections = new PageRejections(
-    page,
-    place,
-    tools.processor.maxRejected ?? 0,
-    readAhead.context.partition !== undefined,
-  );
-  const state = page.nextState === undefined ? undefined : keepsakes.stateOf(page.nextState);
-  const writer = new PageWriter(tools, page, rejections);
+  const rejections = new PageRejections(page, place, processor.maxRejected ?? 0, task.partitionOf !== null);
+  const state = page.nextState === undefined ? undefined : unsaved.stateOf(page.nextState);
+  const writer = new PageWriter({ processor, destination, rate, activity: session.activity }, page, rejections);
   const read = { last: page.nextCursor === null, readCount: page.records.length + (page.rejected?.length ?? 0) };
+  const inHand = {
+    fetched: page,
+    originOf: writer.originOf,
+    transactional,
+    repeatsRecords: Boolean(plan.opened.source.repeatsRecords),
+  };
   const run: Step["run"] = async (context, transaction) => {
-    const whole = await writer.pass({ context: { ...context, textFormat: page.textFormat }, transaction });
-    if (!whole) return { kind: "again" };
-    return {
-      kind: "done",
+    if (!(await writer.pass({ context: { ...context, columns, page: inHand }, transaction }))) return { kind: "again" };
+    const progress = {
       ...read,
       state,
       cursor: page.nextCursor ?? place.cursor,
       completedCount: writer.written,
       droppedCount: writer.dropped,
       rejections: rejections.all,
-      totalCount: readAhead.totalAfter(place, read),
+      totalCount: total.after(place, read),
     };
+    return { kind: "done", progress };
   };
-  const isSameAs = (other: Page<unknown>) => {
+  const isSameAs = ({ records, nextCursor }: Page<unknown>) => {
     writer.rewind();
-    return isDeepStrictEqual(page, other);
+    return nextCursor === page.nextCursor && isDeepStrictEqual(records, page.records);
   };
   return { run, isSameAs };
 }
 
-function largestPage(environment: StepEnvironment, { source, mostRecords }: PageParts): number {
-  return Math.min(mostRecords, batchSize(environment, "producerBatchSize", source.batchSize));
-}
-
-/** One crash is usually a deployment. More may mean that a page does not fit in memory, so each quarters it. */
-function firstPage(environment: StepEnvironment, parts: PageParts): number | null {
-  const { pageLimit, crashes } = parts;
-  const usual = pageLimit ?? largestPage(environment, parts);
-  return crashes > 1 ? Math.ceil(usual / 4 ** Math.min(crashes - 1, 10)) : pageLimit;
-}
-
 /** Each step is a page, which was fetched while the ones before it were being written. */
-export function prefetchedPages(environment: StepEnvironment, parts: PageParts): Work {
-  const { source, sink, readAhead } = parts;
-  const { processor, settings } = environment.registration;
-  const { context } = readAhead;
-  const tools = toolsFor(environment, sink);
-  const size = new PageSize(environment.registration, largestPage(environment, parts), firstPage(environment, parts));
-  let pages: Prefetcher | undefined;
+export function prefetchedPages(environment: StepEnvironment, plan: Plan, total: Total): Work {
+  const {
+    registration: { processor, settings },
+    session,
+    unsaved,
+  } = environment;
+  const source = plan.source as Source<unknown>;
+  const size = sizeOfPages(environment, plan, false);
+  const { context, stop } = beside(environment);
+  const pages = new Prefetcher({
+    cursor: unsaved.place.cursor,
+    queueSize: settings.queueSize,
+    size,
+    fetch: (cursor, limit) =>
+      despitePassingErrors(processor, context.signal, () => source.fetch({ ...context, cursor, limit })),
+    signal: context.signal,
+  });
 
-  function startFetching(cursor: string | null): Prefetcher {
-    const started = new Prefetcher({
-      cursor,
-      queueSize: settings.queueSize,
-      limit: () => size.limit,
-      fetch: (cursor, limit) =>
-        withRetries(processor.transientRetry, context.signal, () => source.fetch({ ...context, cursor, limit })),
-      signal: context.signal,
-    });
-    readAhead.include(started.stopped);
-    return started;
-  }
+  /** What was written may have been computed from a row that has changed since, so the page is read again under lock. */
+  const unlessWrittenBack = (result: StepResult): StepResult => {
+    if (!unsaved.mayHaveWrittenSource || plan.opened.source.lock !== "if-written") return result;
+    unsaved.bookkeeping = { ...unsaved.bookkeeping, locks: true };
+    return { kind: "ended" };
+  };
 
   return {
-    transactional: processor.transactional ?? false,
+    transactional: plan.transactional ?? false,
     size,
     async next(place, giveUp) {
-      tools.activity.enter("fetch");
-      pages ??= startFetching(place.cursor);
+      session.activity.enter("fetch");
       const fetched = await pages.next(giveUp);
       if (!fetched) return undefined;
       const { page, fetchMilliseconds } = fetched;
+      const { run } = preparePage(environment, plan, total, page, place);
       return {
         records: page.records.length,
         fetchMilliseconds,
-        run: preparePage(environment, tools, readAhead, page, place).run,
+        run: (...given) => run(...given).then(unlessWrittenBack),
       };
     },
-    close: () => readAhead.close(),
+    flush: flushing(environment, plan),
+    async close() {
+      stop();
+      await pages.stopped;
+    },
   };
 }
 
 /** Each step fetches its page inside its own transaction, so that the rows stay as they were read until it commits. */
-export function lockedPages(environment: StepEnvironment, parts: PageParts): Work {
-  const { source, sink, readAhead } = parts;
-  const tools = toolsFor(environment, sink);
-  const size = new LockingSize(
-    environment.registration,
-    largestPage(environment, parts),
-    firstPage(environment, parts),
-  );
+export function lockedPages(environment: StepEnvironment, plan: Plan, total: Total): Work {
+  const source = plan.source as Source<unknown>;
+  const size = sizeOfPages(environment, plan, true);
 
-  function stepAfter(place: Place): Step {
+  async function next(place: Place): Promise<Step> {
     const { cursor } = place;
     const { limit } = size;
     let prepared: ReturnType<typeof preparePage> | undefined;
     return {
       records: limit,
       async run(context, transaction) {
-        tools.activity.enter("fetch");
+        environment.session.activity.enter("fetch");
         // Every run reads again, because a rollback lets go of the locks.
-        const page = await source.fetch({ ...context, cursor, limit });
+        const page = await source.fetch({ ...context, cursor, limit, lock: true });
         context.signal.throwIfAborted();
         checkPage(page, cursor);
+        size.weigh(page.records);
         // What was learnt about the old rows says nothing about these. Fewer rows are likelier to hold still.
         if (prepared && !prepared.isSameAs(page)) return { kind: "smaller", limit: limit / 2 };
-        prepared ??= preparePage(environment, tools, readAhead, page, place);
+        prepared ??= preparePage(environment, plan, total, page, place);
         return prepared.run(context, transaction);
       },
     };
   }
 
-  return {
-    transactional: true,
-    holdsLocks: true,
-    size,
-    next: async (place) => stepAfter(place),
-    close: () => readAhead.close(),
-  };
+  return { transactional: true, holdsLocks: true, size, next, flush: flushing(environment, plan) };
 }

@@ -1,8 +1,9 @@
 import { setImmediate } from "node:timers/promises";
-import { bytesOf, LARGEST_PAGE_BYTES } from "../basics/bytes.js";
+import { LARGEST_PAGE_BYTES } from "../basics/bytes.js";
 import { onAbort } from "../basics/waiting.js";
-import type { Page } from "../processor/types.js";
+import type { Page } from "../processor/parts.js";
 import { checkPage } from "./cursor.js";
+import type { StepSize } from "./step-size.js";
 
 export interface FetchedPage {
   page: Page<unknown>;
@@ -14,7 +15,7 @@ interface PrefetchOptions {
   cursor: string | null;
   /** The most records to hold ahead of the handler. */
   queueSize: number;
-  limit(): number;
+  size: StepSize;
   fetch(cursor: string | null, limit: number): Promise<Page<unknown>>;
   /** Stops the fetching. */
   signal: AbortSignal;
@@ -22,16 +23,6 @@ interface PrefetchOptions {
 
 /** More pages than this hide no more latency, and are only more to throw away when the claim yields. */
 const MOST_PAGES_AHEAD = 3;
-
-const MOST_WEIGHED = 32;
-
-/** The bytes of a page, from a sample of its records. */
-function weigh(records: readonly unknown[]): number {
-  const every = Math.ceil(records.length / MOST_WEIGHED);
-  let bytes = 0;
-  for (let index = 0; index < records.length; index += every) bytes += bytesOf(records[index]) * every;
-  return bytes;
-}
 
 /** Fetches pages ahead of the handler. An error waits its turn behind the pages that came before it. */
 export class Prefetcher {
@@ -62,18 +53,16 @@ export class Prefetcher {
     return undefined;
   }
 
-  async #fetchAll({ cursor, queueSize, limit, fetch, signal }: PrefetchOptions): Promise<void> {
-    let fitting = Infinity;
+  async #fetchAll({ cursor, queueSize, size, fetch, signal }: PrefetchOptions): Promise<void> {
     for (;;) {
-      while (!signal.aborted && !this.#hasRoom(limit(), queueSize)) await this.#change(signal);
+      while (!signal.aborted && !this.#hasRoom(size.limit, queueSize)) await this.#change(signal);
       signal.throwIfAborted();
       const start = performance.now();
-      const page = await fetch(cursor, Math.min(limit(), fitting));
+      const page = await fetch(cursor, size.limit);
       // A source may answer an abort with a short page and no cursor, which must not pass for the end.
       signal.throwIfAborted();
       checkPage(page, cursor);
-      const bytes = weigh(page.records);
-      if (bytes > 0) fitting = Math.max(1, Math.floor((LARGEST_PAGE_BYTES * page.records.length) / bytes));
+      const bytes = size.weigh(page.records);
       // Copied, because a source may fill the same array again while this page waits.
       this.#pages.push({
         page: { ...page, records: page.records.slice() },

@@ -1,12 +1,14 @@
+import { PageWeight } from "../basics/bytes.js";
 import { counted } from "../basics/text.js";
+import type { Context } from "../processor/context.js";
+import type { Rejection, Source, Walked } from "../processor/parts.js";
 import { RejectRecord } from "../processor/signals.js";
 import type { Change, StepContext, Steps } from "../processor/steps.js";
-import type { Context, Processor, Rejection, Source } from "../processor/types.js";
-import { makePart } from "./context.js";
+import type { Processor } from "../processor/types.js";
 import { checkPage } from "./cursor.js";
-import { atTheBeginning, Hooks } from "./hooks.js";
 import { copyOf, Originals } from "./originals.js";
 import { outputsOf, returnedNothing } from "./page-writer.js";
+import { openPlan } from "./plan.js";
 
 export interface Preview {
   /** What the task's own total would be: the records that it would walk. It may be an estimate. */
@@ -28,7 +30,7 @@ export interface Rehearsal {
   limit: number;
   /** Runs `work` in a transaction that is rolled back. */
   undone<Result>(work: () => Promise<Result>): Promise<Result>;
-  count(source: Pick<Source<unknown>, "count">): Promise<number | null>;
+  count(walked: Walked): Promise<number | null>;
 }
 
 /** One step of a preview. */
@@ -64,17 +66,13 @@ export async function previewWork(rehearsal: Rehearsal): Promise<Preview> {
   const stop = (why: string) => ({ ...found, stoppedEarly: true, reason: [found.reason, why].join(" ").trim() });
   if (processor.run) return stop("This processor has only run, which a preview never calls.");
 
-  const source = await undone(() => makePart(processor.steps ? "steps" : "source", processor, context));
-  const hooks = new Hooks({ source }, {});
-  await undone(() => hooks.open(context, processor, atTheBeginning(context)));
-  found.totalCount = await rehearsal.count(source);
-  const look = processor.steps
-    ? lookAtRanges(source as Steps, limit, {
-        position: hooks.positions.source,
-        maxRejected: processor.maxRejected ?? 0,
-      })
-    : lookAtPages(source as Source<unknown>, limit, processor);
+  const plan = await undone(() => openPlan(processor, context, { isRun: false }));
+  found.totalCount = await rehearsal.count(plan.walked);
+  const look = plan.steps
+    ? lookAtRanges(plan.steps, limit, { position: plan.positions.source, maxRejected: processor.maxRejected ?? 0 })
+    : lookAtPages(plan.source as Source<unknown>, limit, processor);
 
+  const shown = new PageWeight();
   const deadline = performance.now() + LONGEST_WALK_MILLISECONDS;
   let cursor: string | null = null;
   for (
@@ -88,10 +86,13 @@ export async function previewWork(rehearsal: Rehearsal): Promise<Preview> {
     found.changes.push(...seen.changes);
     found.rejected.push(...seen.rejected);
     found.readCount += seen.readCount;
+    shown.add([...seen.changes, ...seen.rejected]);
     const cut = [found.changes, found.rejected].map((list) => list.splice(limit).length);
     if (seen.nextCursor === null && !seen.partial && !cut.some(Boolean)) return found;
     if (found.changes.length === limit) return stop(`It stopped at the first ${counted(limit, "change")}.`);
     if (found.rejected.length === limit) return stop(`It stopped at the first ${counted(limit, "rejected record")}.`);
+    if (shown.isFull)
+      return stop(`The records are large, so it stopped at the first ${counted(found.changes.length, "change")}.`);
     if (seen.nextCursor === null) break;
     cursor = seen.nextCursor;
   }
@@ -118,6 +119,7 @@ function lookAtPages(source: Source<unknown>, wanted: number, processor: Process
     const page = await source.fetch({ ...context, cursor, limit: wanted });
     checkPage(page, cursor);
     const rejected = [...(page.rejected ?? [])];
+    const shown = new PageWeight();
     const look: Look = {
       nextCursor: page.nextCursor,
       readCount: rejected.length,
@@ -128,7 +130,9 @@ function lookAtPages(source: Source<unknown>, wanted: number, processor: Process
     for (const [index, record] of page.records.entries()) {
       // A source may give more than it was asked for.
       look.partial =
-        found.changes.length + look.changes.length >= wanted || found.rejected.length + rejected.length >= wanted;
+        shown.isFull ||
+        found.changes.length + look.changes.length >= wanted ||
+        found.rejected.length + rejected.length >= wanted;
       if (look.partial) break;
       look.readCount++;
       const position = page.positions?.[index] ?? found.readCount + index + 1;
@@ -139,6 +143,7 @@ function lookAtPages(source: Source<unknown>, wanted: number, processor: Process
         if (result === undefined) throw returnedNothing(`Record ${position}`);
         const outputs = outputsOf(result);
         for (const after of outputs.length > 0 ? outputs : [null]) look.changes.push({ before, after: copyOf(after) });
+        shown.add([before, ...outputs]);
       } catch (error) {
         if (!(error instanceof RejectRecord)) throw error;
         rejected.push({ position, record: before, error: error.message });

@@ -1,55 +1,90 @@
-import type { Json } from "../basics/json.js";
-import type { StepContext, Steps } from "../processor/steps.js";
-import type { Context } from "../processor/types.js";
+import { lenientJson } from "../basics/json.js";
+import type { Transaction } from "../database/transaction.js";
+import { carryOut } from "../processor/carry-out.js";
+import type { Context } from "../processor/context.js";
+import type { StepContext, Steps, StepTaken } from "../processor/steps.js";
+import type { Progress } from "../store/claimed-task.js";
 import { checkCursor } from "./cursor.js";
-import type { WorkStart } from "./read-ahead.js";
+import { flushing } from "./lifecycle.js";
+import type { Plan } from "./plan.js";
+import type { Place } from "./progress.js";
 import { PageRejections } from "./rejections.js";
-import { AFTER_DEADLOCK, withRetries } from "./retry.js";
-import type { Place, StepEnvironment, StepResult, Work } from "./step.js";
-import { LockingSize } from "./step-size.js";
+import { despiteDeadlocks } from "./retry.js";
+import type { StepEnvironment, StepResult, Work } from "./step.js";
+import { StepSize } from "./step-size.js";
+import type { Total } from "./total.js";
 
 /** Nothing is known yet of what a row costs, and the application may be waiting behind the first step. */
 const FIRST_STEP = 500;
 
 /** Each step is a range of keys, which the server changes by itself. */
-export function serverSteps(
-  { registration, holder, pacer }: StepEnvironment,
-  { steps, position, readAhead, mostRecords, pageLimit }: WorkStart & { steps: Steps; position: Json | undefined },
-): Work {
+export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Steps, total: Total): Work {
+  const { registration, task, session, rate, unsaved } = environment;
   const { processor, settings } = registration;
-  const { maxRejected = 0, transientRetry } = processor;
-  const { transactional = true } = steps;
-  const largest = Math.min(mostRecords, settings.producerBatchSize ?? Infinity);
-  const size = new LockingSize(registration, largest, pageLimit ?? FIRST_STEP);
+  const { maxRejected = 0 } = processor;
+  const { transactional = true } = plan;
+  const largest = Math.min(plan.opened.source.mostRecords ?? Infinity, settings.producerBatchSize ?? Infinity);
+  const size = new StepSize({
+    settings,
+    rate,
+    largest,
+    first: task.pageLimit ?? FIRST_STEP,
+    crashes: task.crashes,
+    holdsLocks: true,
+  });
 
   /** The loop paces and retries only the steps whose transaction it owns. */
-  async function take(context: StepContext) {
+  async function ask(context: StepContext) {
     if (transactional) return steps.step(context);
-    await pacer.admit(context.limit);
-    const attempt = () => withRetries(transientRetry, context.signal, () => steps.step(context));
-    return withRetries(AFTER_DEADLOCK, context.signal, attempt);
+    await rate.admit(context.limit);
+    return despiteDeadlocks(processor, context.signal, () => steps.step(context));
   }
 
-  async function run(context: Context, place: Place, limit: number): Promise<StepResult> {
-    holder.activity.enter("write", limit);
-    const taken = await take({ ...context, position, cursor: place.cursor, limit, maxRejected });
-    if ("retryWith" in taken) return { kind: "smaller", limit: taken.retryWith };
-    const { nextCursor, readCount, completedCount, rejected, findings = [] } = taken;
+  function progressOf(
+    { nextCursor, readCount, completedCount, rejected, findings = [] }: StepTaken,
+    place: Place,
+  ): Progress {
     checkCursor(nextCursor, place.cursor);
-    const rejections = new PageRejections({}, place, maxRejected, context.partition !== undefined);
-    if (rejected) rejections.reject(0, rejected.record, rejected.error, `The row ${JSON.stringify(rejected.record)}`);
+    const rejections = new PageRejections({}, place, maxRejected, task.partitionOf !== null);
+    if (rejected) rejections.reject(0, rejected.record, rejected.error, `The row ${lenientJson(rejected.record)}`);
     for (const [index, { record, error }] of findings.entries()) rejections.note(index, record, error);
     const last = nextCursor === null;
     return {
-      kind: "done",
       cursor: nextCursor ?? place.cursor,
       last,
       readCount,
       completedCount,
       droppedCount: Math.max(0, readCount - completedCount - rejections.all.length),
       rejections: rejections.all,
-      totalCount: readAhead.totalAfter(place, { last, readCount }),
+      totalCount: total.after(place, { last, readCount }),
     };
+  }
+
+  async function run(
+    context: Context,
+    transaction: Transaction | undefined,
+    place: Place,
+    limit: number,
+  ): Promise<StepResult> {
+    session.activity.enter("write", limit);
+    const step = await ask({
+      ...context,
+      position: unsaved.positions.source,
+      cursor: place.cursor,
+      limit,
+      maxRejected,
+    });
+    // The last step's total is made of its counts, so those are needed beforehand.
+    if ("statement" in step && session.takesStatements && transaction?.pristine && step.nextCursor !== null)
+      return {
+        kind: "done",
+        progress: progressOf({ ...step, completedCount: step.readCount }, place),
+        statement: step,
+      };
+    const taken = await carryOut(step, context.database);
+    return "retryWith" in taken
+      ? { kind: "smaller", limit: taken.retryWith }
+      : { kind: "done", progress: progressOf(taken, place) };
   }
 
   return {
@@ -58,8 +93,8 @@ export function serverSteps(
     size,
     async next(place) {
       const { limit } = size;
-      return { records: limit, run: (context) => run(context, place, limit) };
+      return { records: limit, run: (context, transaction) => run(context, transaction, place, limit) };
     },
-    close: () => readAhead.close(),
+    flush: flushing(environment, plan),
   };
 }

@@ -1,6 +1,6 @@
 import { counted } from "../basics/text.js";
+import type { Page, Rejection } from "../processor/parts.js";
 import { TooManyRejected } from "../processor/signals.js";
-import type { Page, Rejection } from "../processor/types.js";
 
 /** The bad records of one page, held to the task's `maxRejected`. */
 export class PageRejections {
@@ -39,7 +39,7 @@ export class PageRejections {
 
   tooMany(where: string, error: string): Error {
     const allowance = this.maxRejected === 0 ? "no bad record" : `only ${counted(this.maxRejected, "bad record")}`;
-    const message = `${where}: ${error.replace(/\.$/, "")}. maxRejected allows ${allowance} to be set aside.`;
+    const message = `${where}: ${error.replace(/\.$/, "")}. \`maxRejected\` allows ${allowance} to be set aside.`;
     return new TooManyRejected(message, this.all);
   }
 

@@ -1,31 +1,27 @@
-import { hasCode } from "../basics/errors.js";
-import { sleep } from "../basics/waiting.js";
+import { isFinal } from "../basics/errors.js";
+import { afterDeadlock, retrying } from "../basics/retry.js";
 import { isDeadlock } from "../database/sqlserver/errors.js";
-import { AmbiguousValue, RejectRecord, RetryLater } from "../processor/signals.js";
-import type { TransientRetry } from "../processor/types.js";
+import { RejectRecord, RetryLater } from "../processor/signals.js";
+import type { Processor } from "../processor/types.js";
 
-/** Partitions that write to one table can deadlock. The server has rolled the loser's page back, so it can run again. */
-export const AFTER_DEADLOCK: TransientRetry = { times: 5, delayMilliseconds: 100, when: isDeadlock };
+const isDeliberate = (error: unknown) => error instanceof RetryLater || error instanceof RejectRecord || isFinal(error);
 
-function isDeliberate(error: unknown): boolean {
-  return (
-    [RetryLater, RejectRecord, AmbiguousValue].some((kind) => error instanceof kind) || hasCode(error, "unrecoverable")
-  );
-}
-
-/** A processor's `transientRetry`. */
-export async function withRetries<Result>(
-  policy: TransientRetry | undefined,
+/** Calls `work` under the processor's `transientRetry`. */
+export function despitePassingErrors<Result>(
+  { transientRetry }: Pick<Processor, "transientRetry">,
   signal: AbortSignal,
   work: () => Result | PromiseLike<Result>,
 ): Promise<Result> {
-  for (let retries = 0; ; retries++) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!policy || retries >= policy.times || signal.aborted || isDeliberate(error)) throw error;
-      if (policy.when && !policy.when(error)) throw error;
-      await sleep(policy.delayMilliseconds, signal);
-    }
-  }
+  const when = (error: unknown) =>
+    !signal.aborted && !isDeliberate(error) && (!transientRetry?.when || transientRetry.when(error));
+  return retrying(transientRetry && { ...transientRetry, when }, signal, work);
+}
+
+/** As `despitePassingErrors`, for a whole step. Partitions that write to one table can deadlock. */
+export function despiteDeadlocks<Result>(
+  processor: Processor,
+  signal: AbortSignal,
+  step: () => Promise<Result>,
+): Promise<Result> {
+  return retrying(afterDeadlock(isDeadlock), signal, () => despitePassingErrors(processor, signal, step));
 }

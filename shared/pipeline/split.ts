@@ -1,62 +1,67 @@
+import { isDeepStrictEqual } from "node:util";
 import { unrecoverable } from "../basics/errors.js";
 import { findJsonFault, type Json } from "../basics/json.js";
 import { ignore, unlessAborted } from "../basics/waiting.js";
-import { MOST_PARTITIONS, type Source } from "../processor/types.js";
-import type { Bookkeeping } from "../store/bookkeeping.js";
+import type { Context } from "../processor/context.js";
+import { MOST_PARTITIONS } from "../processor/context.js";
+import type { Processor } from "../processor/types.js";
+import type { Origin } from "../store/bookkeeping.js";
+import type { Range } from "../store/claimed-task.js";
 import { NO_PROGRESS } from "../store/claimed-task.js";
-import type { StoredTask } from "../store/task.js";
-import { makePart } from "./context.js";
-import { withRetries } from "./retry.js";
-import type { StepEnvironment } from "./step.js";
-import type { WorkEnd } from "./work.js";
+import type { Plan } from "./plan.js";
+import { makePart, openPlan } from "./plan.js";
+import { despitePassingErrors } from "./retry.js";
+import type { StepEnvironment, StepResult, Work } from "./step.js";
 
-/** Has the source survey its records, over as many claims as that takes, and then divide them. */
-export async function split(
-  environment: StepEnvironment,
-  source: Pick<Source<unknown>, "split" | "lifecycle">,
-  task: StoredTask,
-  bookkeeping: Bookkeeping,
-): Promise<WorkEnd> {
-  const { registration, context, holder, pacer } = environment;
-  holder.activity.enter("split");
-  if (!source.split) throw unrecoverable("The task was enqueued with partitions, and its source has no split.");
-  const retrying = <Result>(work: () => Result | PromiseLike<Result>) =>
-    withRetries(registration.processor.transientRetry, context.signal, work);
+/** Each step is a stretch of the source's survey. Once that is done, `ranges` are what it has divided its records into. */
+export function surveying(environment: StepEnvironment, { walked }: Plan): Work & { ranges?: Range[] } {
+  const { registration, task, session, unsaved } = environment;
   const partitions = Number(task.partitions);
   let position = task.positions.survey;
-  for (;;) {
-    const surveyed = await retrying(() => source.lifecycle?.survey?.({ ...context, partitions, position }));
+
+  async function run(context: Context): Promise<StepResult> {
+    const asking = <Result>(ask: () => Result | PromiseLike<Result>) =>
+      despitePassingErrors(registration.processor, context.signal, ask);
+    session.activity.enter("split");
+    if (!walked.split) throw unrecoverable("The task was enqueued with partitions, and its source has no split.");
+    const surveyed = await asking(() => walked.lifecycle?.survey?.({ ...context, partitions, position }));
     position = surveyed?.position;
-    if (!surveyed || surveyed.done) break;
-    await holder.checkpoint(
-      { ...NO_PROGRESS, bookkeeping, positions: { survey: position }, pageLimit: null },
-      undefined,
-    );
-    await pacer.breathe();
-    if (holder.sliceOver.aborted) return { kind: "yielded" };
-    holder.activity.enter("split");
+    if (surveyed && !surveyed.done) return { kind: "done", progress: NO_PROGRESS, positions: { survey: position } };
+    const ranges = await asking(() => walked.split?.(partitions, { ...context, position }));
+    if (!Array.isArray(ranges) || ranges.length > MOST_PARTITIONS) {
+      throw unrecoverable(`split must return an array of at most ${MOST_PARTITIONS} ranges.`);
+    }
+    const fault = findJsonFault(ranges);
+    if (fault) throw unrecoverable(`split returned a range that cannot be stored: ${fault.message}.`);
+    unsaved.bookkeeping = {
+      ...unsaved.bookkeeping,
+      origin: await originOfAll(registration.processor, context, ranges),
+    };
+    const counts = await countEach(environment, ranges);
+    work.ranges = ranges.map((range, index) => ({ range, totalCount: counts[index] }));
+    return { kind: "ended" };
   }
-  const ranges = await retrying(() => source.split?.(partitions, { ...context, position }));
-  if (!Array.isArray(ranges) || ranges.length > MOST_PARTITIONS) {
-    throw unrecoverable(`split must return an array of at most ${MOST_PARTITIONS} ranges.`);
-  }
-  const fault = findJsonFault(ranges);
-  if (fault) throw unrecoverable(`split returned a range that cannot be stored: ${fault.message}.`);
-  // With no partition to complete, nothing would ever release the whole.
-  if (ranges.length === 0) return { kind: "exhausted" };
-  const counts = await countEach(environment, ranges);
-  return { kind: "split", ranges: ranges.map((range, index) => ({ range, totalCount: counts[index] })), bookkeeping };
+  const work: ReturnType<typeof surveying> = { transactional: false, next: async () => ({ records: 0, run }) };
+  return work;
+}
+
+/** What every partition is held to. Parts that differ from one partition to another are held from its first checkpoint. */
+async function originOfAll(processor: Processor, context: Context, ranges: readonly Json[]): Promise<Origin> {
+  const originOf = (partition: Json | undefined) =>
+    openPlan(processor, { ...context, partition }, { isRun: false }).then(({ origin }) => origin, ignore);
+  const [first, last] = [await originOf(ranges[0]), await originOf(ranges.at(-1))];
+  return first && isDeepStrictEqual(first, last) ? first : { version: processor.version };
 }
 
 const LONGEST_COUNTING_MILLISECONDS = 2000;
 
 /** So that the whole has a total from the start. A range that this has no time for is counted by its own claim. */
 async function countEach(
-  { registration: { processor, settings }, context, holder }: StepEnvironment,
+  { registration: { processor, settings }, context, session }: StepEnvironment,
   ranges: readonly Json[],
 ) {
   const time = Math.min(LONGEST_COUNTING_MILLISECONDS, Math.ceil(settings.dispatcherTimeoutMilliseconds / 8));
-  const hurried = holder.narrow(context, AbortSignal.any([context.signal, AbortSignal.timeout(time)]));
+  const hurried = session.narrow(context, AbortSignal.any([context.signal, AbortSignal.timeout(time)]));
   const counts: number[] = [];
   for (const partition of ranges) {
     const ofRange = { ...hurried, partition };

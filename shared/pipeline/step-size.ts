@@ -1,80 +1,85 @@
+import { bytesOf, LARGEST_PAGE_BYTES } from "../basics/bytes.js";
 import type { Registration } from "../processor/registry.js";
-import type { Activity, StepSize } from "./step.js";
+import type { RateLimiter } from "./rate.js";
 
 const SHORTEST_TARGET_MILLISECONDS = 50;
 /** About the longest that an application should have to wait behind a step. */
 const LOCKING_TARGET_MILLISECONDS = 250;
+const MOST_WEIGHED = 32;
 
-/** A step of this length that starts just before the slice ends still reaches its checkpoint in time. */
-function longestStep({ sliceMilliseconds: slice, dispatcherTimeoutMilliseconds: timeout }: Registration["settings"]) {
-  return Math.max(SHORTEST_TARGET_MILLISECONDS, Math.min(slice || timeout / 2, timeout - slice) / 2);
+export interface Sizing {
+  settings: Pick<Registration["settings"], "sliceMilliseconds" | "dispatcherTimeoutMilliseconds">;
+  rate: Pick<RateLimiter, "mostRecordsIn">;
+  /** What the settings and the source allow. */
+  largest: number;
+  /** By default, the largest. */
+  first: number | null;
+  /** Claims in a row that have vanished. */
+  crashes?: number;
+  holdsLocks?: boolean;
 }
 
-abstract class Size implements StepSize {
-  limit: number;
-  protected readonly largest: number;
+const atLeastOne = (size: number) => Math.max(1, Math.floor(size));
 
-  constructor(largest: number, first: number | null) {
-    this.largest = atLeastOne(largest);
-    this.limit = Math.min(this.largest, first ?? Infinity);
-  }
-
-  get stored(): number | null {
-    return this.limit < this.largest ? this.limit : null;
-  }
-
-  shrinkTo(limit: number): void {
-    this.limit = atLeastOne(Math.min(this.limit, limit));
-  }
-
-  abstract observe(records: number, fetchMilliseconds: number, runMilliseconds: number): void;
-}
-
-/** Keeps pages at the configured size, unless they would not fit in the timeout. */
-export class PageSize extends Size {
-  readonly #target: number;
-  readonly #sliced: boolean;
-
-  constructor({ processor, settings }: Registration, batchSize: number, stored: number | null) {
-    const target = longestStep(settings);
-    super(Math.min(batchSize, ((processor.maxRecordsPerSecond ?? Infinity) * target) / 2000), stored);
-    this.#target = target;
-    this.#sliced = settings.sliceMilliseconds > 0;
-  }
-
-  observe(records: number, fetchMilliseconds: number, runMilliseconds: number): void {
-    if (this.#sliced && runMilliseconds > this.#target && records > 0) {
-      this.shrinkTo((records * this.#target) / runMilliseconds);
-    } else if (this.#sliced && fetchMilliseconds > 2 * this.#target) {
-      this.shrinkTo(this.limit / 2);
-    } else if (fetchMilliseconds + runMilliseconds < this.#target / 4) {
-      this.limit = Math.min(this.largest, Math.max(this.limit, records * 2));
-    }
-  }
-}
-
-/** Keeps steps that hold locks short: their size follows their time, up and down. */
-export class LockingSize extends Size {
-  readonly #longest: number;
+/**
+ * How many records the next step should have. Pages stay at the largest size unless they would not fit in the timeout
+ * or in memory. Steps that hold locks are kept short: their size follows their time, up and down.
+ */
+export class StepSize {
+  #limit: number;
+  #fitting = Infinity;
   #target: number;
   #previous = { records: 0, milliseconds: 0 };
   #justShrunk = false;
+  readonly #largest: number;
+  /** A step of this length that starts just before the slice ends still reaches its checkpoint in time. */
+  readonly #longest: number;
 
-  constructor({ processor, settings }: Registration, largest: number, first: number | null) {
-    const longest = longestStep(settings);
-    const target = Math.min(longest, LOCKING_TARGET_MILLISECONDS);
-    super(Math.min(largest, ((processor.maxRecordsPerSecond ?? Infinity) * target) / 1000), first);
-    this.#longest = longest;
-    this.#target = target;
+  constructor(private readonly sizing: Sizing) {
+    const { settings, rate, largest, first, crashes = 0, holdsLocks } = sizing;
+    const { sliceMilliseconds: slice, dispatcherTimeoutMilliseconds: timeout } = settings;
+    this.#longest = Math.max(SHORTEST_TARGET_MILLISECONDS, Math.min(slice || timeout / 2, timeout - slice) / 2);
+    this.#target = holdsLocks ? Math.min(this.#longest, LOCKING_TARGET_MILLISECONDS) : this.#longest;
+    this.#largest = atLeastOne(Math.min(largest, rate.mostRecordsIn(holdsLocks ? this.#target : this.#target / 2)));
+    // One crash is usually a deployment. More may mean that a step does not fit in memory, so each quarters it.
+    const afterCrashes = Math.ceil((first ?? largest) / 4 ** Math.min(Math.max(0, crashes - 1), 10));
+    this.#limit = Math.min(this.#largest, afterCrashes);
   }
 
-  /** Growing again at once would undo the halving that is looking for a bad row, or meet the same lock. */
-  override shrinkTo(limit: number): void {
-    super.shrinkTo(limit);
+  get limit(): number {
+    return Math.min(this.#limit, this.#fitting);
+  }
+
+  /** What the next claim should start from, or null for the usual size. */
+  get stored(): number | null {
+    return this.#limit < this.#largest ? this.#limit : null;
+  }
+
+  shrinkTo(limit: number): void {
+    this.#limit = atLeastOne(Math.min(this.#limit, limit));
+    // Growing again at once would undo the halving that is looking for a bad row, or meet the same lock.
     this.#justShrunk = true;
   }
 
-  observe(records: number, _: number, milliseconds: number): void {
+  /** Gives the bytes of a page, from a sample of its records, and keeps later pages to what fits. */
+  weigh(records: readonly unknown[]): number {
+    const every = Math.ceil(records.length / MOST_WEIGHED);
+    let bytes = 0;
+    for (let index = 0; index < records.length; index += every) bytes += bytesOf(records[index]) * every;
+    if (bytes > 0) this.#fitting = atLeastOne((LARGEST_PAGE_BYTES * records.length) / bytes);
+    return bytes;
+  }
+
+  observe(records: number, fetchMilliseconds: number, runMilliseconds: number): void {
+    const sliced = this.sizing.settings.sliceMilliseconds > 0;
+    if (this.sizing.holdsLocks) this.#followTime(records, runMilliseconds);
+    else if (sliced && runMilliseconds > this.#target && records > 0)
+      this.shrinkTo((records * this.#target) / runMilliseconds);
+    else if (sliced && fetchMilliseconds > 2 * this.#target) this.shrinkTo(this.#limit / 2);
+    else if (fetchMilliseconds + runMilliseconds < this.#target / 4) this.#growTo(records * 2);
+  }
+
+  #followTime(records: number, milliseconds: number): void {
     const previous = this.#previous;
     this.#previous = { records, milliseconds };
     // The time is not in the rows, but in a slow link or a scan. Smaller steps would only pay it more often.
@@ -83,17 +88,10 @@ export class LockingSize extends Size {
 
     if (milliseconds > this.#target) this.shrinkTo(records * Math.min(0.5, this.#target / milliseconds));
     else if (this.#justShrunk) this.#justShrunk = false;
-    else if (milliseconds < this.#target / 2) this.limit = Math.min(this.largest, this.limit * 2);
+    else if (milliseconds < this.#target / 2) this.#growTo(this.#limit * 2);
   }
-}
 
-/** A quarter of what the claim managed, or of what it asked for if it managed nothing. */
-export function limitAfterTimeout({ phase, records, done, size }: Activity): number | null {
-  if (!size) return null;
-  if (["throttle", "finish", "cleanup"].includes(phase)) return size.stored;
-  return atLeastOne(Math.min(size.limit, done || records || size.limit) / 4);
-}
-
-function atLeastOne(size: number): number {
-  return Math.max(1, Math.floor(size));
+  #growTo(limit: number): void {
+    this.#limit = Math.min(this.#largest, Math.max(this.#limit, limit));
+  }
 }

@@ -1,56 +1,27 @@
 import type { Transaction } from "../database/transaction.js";
-import type { OpenContext } from "../processor/lifecycle.js";
+import type { Context } from "../processor/context.js";
+import type { FlushContext, OpenContext } from "../processor/lifecycle.js";
 import type { Registration } from "../processor/registry.js";
-import type { Context } from "../processor/types.js";
+import type { Statement, StepToTake } from "../processor/steps.js";
+import type { Positions } from "../store/bookkeeping.js";
 import type { Checkpoint, Progress } from "../store/claimed-task.js";
-import type { Tuning } from "../store/tuning.js";
-import type { Keepsakes } from "./keepsakes.js";
-import type { Pacer } from "./pacer.js";
-
-export type Phase =
-  | "setup"
-  | "throttle"
-  | "split"
-  | "fetch"
-  | "transform"
-  | "handle"
-  | "write"
-  | "run"
-  | "checkpoint"
-  | "finish"
-  | "cleanup";
-
-/** What a claim is doing now. It says where an error came from, and what a timeout interrupted. */
-export class Activity {
-  phase: Phase = "setup";
-  /** The records of the current step, and how many of them are done. */
-  records = 0;
-  done = 0;
-  /** How steps are being sized, for work whose steps have a size. */
-  size: StepSize | undefined;
-
-  enter(phase: Phase, records = 0): void {
-    this.phase = phase;
-    this.records = records;
-    this.done = 0;
-  }
-}
-
-/** Where a task stands between two steps. */
-export interface Place {
-  cursor: string | null;
-  readCount: number;
-  rejectedCount: number;
-}
+import type { StoredTask } from "../store/task.js";
+import type { Activity } from "./activity.js";
+import type { Place, UnsavedProgress } from "./progress.js";
+import type { RateLimiter } from "./rate.js";
+import type { StepSize } from "./step-size.js";
 
 export type StepResult =
-  | ({ kind: "done" } & Progress)
+  /** `statement` is still to run, with the checkpoint. `positions` replace those that the work's `flush` would give. */
+  | { kind: "done"; progress: Progress; statement?: StepToTake; positions?: Positions }
   /** Roll back, and run the same step again. It has learnt something, such as which record is bad. */
   | { kind: "again" }
   /** Roll back, and take a step of at most this many records instead. */
-  | { kind: "smaller"; limit: number };
+  | { kind: "smaller"; limit: number }
+  /** Roll back, and go on to the claim's next work. */
+  | { kind: "ended" };
 
-/** Work that commits with one checkpoint: a page of records, a key range, or a `run`. */
+/** What commits with one checkpoint: a page of records, a key range, a `run`, or a stretch of surveying or finishing. */
 export interface Step {
   /** How many records it has, or may have at most. */
   readonly records: number;
@@ -59,33 +30,31 @@ export interface Step {
   run(context: Context, transaction: Transaction | undefined): Promise<StepResult>;
 }
 
-/** How many records the next step should have. */
-export interface StepSize {
-  readonly limit: number;
-  /** What the next claim should start from, or null for the usual size. */
-  readonly stored: number | null;
-  observe(records: number, fetchMilliseconds: number, runMilliseconds: number): void;
-  shrinkTo(limit: number): void;
-}
-
-/** A task's steps, for one claim. */
+/** A run of steps of one kind. It ends with the source's last step, or when a step says so. */
 export interface Work {
   /** Each step runs in a transaction, which its checkpoint commits. */
   readonly transactional: boolean;
   /** Its steps lock rows that an application may be using, so they are short, and give way to it. */
   readonly holdsLocks?: boolean;
+  /** Only steps with records have a size, and only they are throttled. */
   readonly size?: StepSize;
   /** The step that follows `place`, or undefined if `giveUp` aborts first. No transaction is open. */
   next(place: Place, giveUp: AbortSignal | undefined): Promise<Step | undefined>;
+  /** Before each checkpoint: the positions to save, or undefined to put it off. */
+  flush?(context: Omit<FlushContext, "position">): Promise<Positions | undefined>;
   /** Stops whatever it has started ahead of the loop, and waits for that to end. */
   close?(): Promise<void>;
 }
 
 /** What steps need from the session that holds their task. */
-export interface Holder {
+export interface ClaimSession {
   readonly activity: Activity;
   /** Aborts when the claim should stop at its next checkpoint. */
   readonly sliceOver: AbortSignal;
+  /** Whether to leave a step's statement to `checkpoint`. */
+  readonly takesStatements: boolean;
+  /** No clean-up has been registered. */
+  readonly endsWithItsSteps: boolean;
   /** The claim's time so far, in milliseconds, as its timeout counts it. */
   elapsed(): number;
   offTheClock: OpenContext["offTheClock"];
@@ -100,17 +69,22 @@ export interface Holder {
     context: Context,
     work: (context: Context, transaction: Transaction) => Promise<Result>,
   ): Promise<Result>;
-  /** Commits `transaction` with it. Throws if the claim cannot go on. */
-  checkpoint(checkpoint: Checkpoint, transaction: Transaction | undefined): Promise<void>;
+  /** Commits `transaction` with it. Throws if the claim cannot go on. With a statement, it gives that one's counts. */
+  checkpoint(
+    checkpoint: Checkpoint,
+    transaction: Transaction | undefined,
+    statement?: Statement,
+  ): Promise<Pick<Progress, "readCount" | "completedCount"> | undefined>;
 }
 
 /** What one claim's steps have in common. */
 export interface StepEnvironment {
   /** With the tuning applied. */
   registration: Registration;
-  tuning: Tuning;
+  /** As it was claimed. */
+  task: StoredTask;
   context: Context;
-  holder: Holder;
-  pacer: Pacer;
-  keepsakes: Keepsakes;
+  session: ClaimSession;
+  rate: RateLimiter;
+  unsaved: UnsavedProgress;
 }

@@ -1,168 +1,110 @@
-import { unrecoverable } from "../basics/errors.js";
-import { handleOf } from "../database/database.js";
-import type { Context, Processor, Sink, Source } from "../processor/types.js";
-import type { Bookkeeping } from "../store/bookkeeping.js";
-import { NO_PROGRESS, type Range } from "../store/claimed-task.js";
-import type { StoredTask } from "../store/task.js";
-import { makePart } from "./context.js";
-import { askThrottle, mostRecordsAtTunedRate } from "./gate.js";
-import { Hooks } from "./hooks.js";
-import { StepLoop } from "./loop.js";
-import { hasBegun, objectionTo, remarksOn } from "./new-code.js";
+import type { Context } from "../processor/context.js";
+import type { Range } from "../store/claimed-task.js";
+import { NO_PROGRESS } from "../store/claimed-task.js";
+import { hasBegun } from "../store/task.js";
+import { cannotStartOver, isWithin } from "../store/writes.js";
+import { describeChanges, remarksOn, requireSameTask } from "./identity.js";
+import type { StartOver } from "./lifecycle.js";
+import { finishes, finishing } from "./lifecycle.js";
+import { askThrottle, StepLoop } from "./loop.js";
 import { lockedPages, prefetchedPages } from "./pages.js";
+import type { Plan } from "./plan.js";
+import { openPlan } from "./plan.js";
 import { serverSteps } from "./ranges.js";
-import { ReadAhead } from "./read-ahead.js";
-import { withRetries } from "./retry.js";
-import { split } from "./split.js";
-import type { StepEnvironment, Work } from "./step.js";
+import { despitePassingErrors } from "./retry.js";
+import { surveying } from "./split.js";
+import type { StepEnvironment, StepResult, Work } from "./step.js";
+import { Total } from "./total.js";
 
 export type WorkEnd =
   | { kind: "exhausted" | "yielded" }
-  | { kind: "split"; ranges: readonly Range[]; bookkeeping: Bookkeeping }
-  /** A hook has found that what the task saved is of no use. */
-  | { kind: "start-over"; reason: string; bookkeeping: Bookkeeping }
-  /** The task began with other code. `bookkeeping` records what it was offered. */
-  | { kind: "outdated"; error: Error; bookkeeping: Bookkeeping };
+  | { kind: "split"; ranges: readonly Range[] }
+  | { kind: "start-over"; reason: string };
 
-/** A count that two claims did not outlast would only scan the table again in every slice. */
-const MOST_COUNTS = 2;
-
-/** Turns a processor into steps for this task, and takes as many as the claim has time for. */
-export async function doWork(environment: StepEnvironment, task: StoredTask): Promise<WorkEnd> {
-  const { context, holder } = environment;
-  const { processor } = environment.registration;
+/** Takes as many of a task's steps as the claim has time for. */
+export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
+  const { task, session, registration } = environment;
+  const yields = async (work: Work) => (await new StepLoop(environment, work).run()) === "yielded";
   // Only clean-up and completion are left from an earlier claim.
   if (task.sourceExhausted && !task.bookkeeping.finishes) return { kind: "exhausted" };
   await askThrottle(environment);
-  holder.activity.enter("setup");
-  if (processor.run) {
-    const loop = new StepLoop(
-      environment,
-      singleStep(environment),
-      { hooks: new Hooks({}, {}), bookkeeping: task.bookkeeping },
-      task,
-    );
-    return { kind: await loop.run() };
-  }
+  session.activity.enter("setup");
+  if (registration.processor.run) return { kind: (await yields(singleStep(environment))) ? "yielded" : "exhausted" };
 
-  const source = processor.steps
-    ? await makePart("steps", processor, context)
-    : await makePart("source", processor, context);
-  const sink = task.partitions === null ? await makeSink(processor, context) : undefined;
-  const begun = hasBegun(task);
-  const hooks = new Hooks({ source, sink }, begun ? task.positions : {});
-  const opened = await hooks.open(context, processor, {
-    cursor: task.sourceExhausted ? null : task.cursor,
-    offTheClock: (work, tooLong) => holder.offTheClock(work, tooLong),
-  });
+  const plan = await resume(environment);
+  const by = (["sink", "source"] as const).find((part) => plan.opened[part].startOver);
+  if (by) return startOver(environment, { by, reason: String(plan.opened[by].startOver) });
 
-  const notes = { ...opened.source.notes, ...opened.sink.notes };
-  const origin = { version: processor.version, source: opened.source.identity, sink: opened.sink.identity, notes };
-  const objection = objectionTo(origin, task);
-  if (objection)
-    return { kind: "outdated", error: unrecoverable(objection), bookkeeping: { ...task.bookkeeping, offered: origin } };
-  for (const remark of remarksOn(origin, task)) {
-    context.log.warn(
-      `Task ${task.id} goes on from its checkpoint, though ${remark}. Earlier records stay as they are.`,
-    );
+  if (task.partitions !== null) {
+    const survey = surveying(environment, plan);
+    if (await yields(survey)) return { kind: "yielded" };
+    // With no partition to complete, nothing would ever release the whole.
+    return survey.ranges?.length ? { kind: "split", ranges: survey.ranges } : { kind: "exhausted" };
   }
-  const bookkeeping = {
-    transformedAway: task.bookkeeping.transformedAway,
-    startsOver: task.bookkeeping.startsOver,
-    origin,
-  };
-  const reason = opened.sink.startOver ?? opened.source.startOver;
-  if (reason) return { kind: "start-over", reason, bookkeeping };
-  if (task.partitions !== null) return split(environment, source, task, bookkeeping);
-
-  // What a transform makes of the source's fields cannot be known beforehand.
-  const columns = processor.transform ? undefined : opened.source.columns;
-  const informed = { ...context, columns };
-  const writing = { ...environment, context: informed };
-  let { cursor } = task;
-  if (!task.sourceExhausted) {
-    const { lock } = opened.source;
-    const mostRecords = Math.min(opened.source.mostRecords ?? Infinity, mostRecordsAtTunedRate(environment));
-    if (lock && !processor.transactional) throw unrecoverable("A source that reads under lock needs transactional.");
-    const readAhead = new ReadAhead(environment, source);
-    holder.activity.enter("fetch");
-    const { countsBegun = 0 } = task.bookkeeping;
-    const counts = "count" in source && task.totalCount === null && countsBegun < MOST_COUNTS;
-    if (counts) await readAhead.startCount();
-    const shared = { readAhead, mostRecords, pageLimit: task.pageLimit, crashes: task.crashes };
-    const work =
-      "step" in source && processor.steps
-        ? serverSteps(environment, { ...shared, steps: source, position: hooks.positions.source })
-        : (lock ? lockedPages : prefetchedPages)(environment, { ...shared, source: source as Source<unknown>, sink });
-    const saved = {
-      hooks,
-      bookkeeping: {
-        ...bookkeeping,
-        finishes: hooks.finishes || undefined,
-        countsBegun: counts ? countsBegun + 1 : task.bookkeeping.countsBegun,
-      },
-    };
-    const loop = new StepLoop(writing, work, saved, task);
-    if ((await loop.run()) === "yielded") return { kind: "yielded" };
-    cursor = loop.cursor;
-  }
-  return finish(writing, hooks, cursor, bookkeeping);
+  for await (const records of walking(environment, plan)) if (await yields(records)) return { kind: "yielded" };
+  const finish = finishing(environment, plan);
+  if (await yields(finish)) return { kind: "yielded" };
+  return finish.startOver ? startOver(environment, finish.startOver) : { kind: "exhausted" };
 }
 
-/** Runs the `finish` hooks, with a checkpoint each time that one of them has more to do. */
-async function finish(
-  { context, holder, pacer, keepsakes }: StepEnvironment,
-  hooks: Hooks,
-  cursor: string | null,
-  bookkeeping: Bookkeeping,
-): Promise<WorkEnd> {
-  const atTheEnd = {
-    ...NO_PROGRESS,
-    cursor,
-    last: true,
-    pageLimit: null,
-    bookkeeping: { ...bookkeeping, finishes: true },
-  };
-  async function save(): Promise<void> {
-    await holder.checkpoint({ ...atTheEnd, ...keepsakes.pending, positions: hooks.positions }, undefined);
-    keepsakes.pending = {};
-  }
-  holder.activity.enter("finish");
-  const end = await hooks.finish(context, async () => {
-    await save();
-    holder.activity.enter("finish");
-    await pacer.breathe();
-    return !holder.sliceOver.aborted;
+/** Opens the processor's parts, and holds them to what the task began with. */
+async function resume({
+  registration: { processor },
+  task,
+  context,
+  session,
+  unsaved,
+}: StepEnvironment): Promise<Plan> {
+  const begun = hasBegun(task) ? task : undefined;
+  const isRun = task.partitions === null;
+  // A whole only divides its source, and its sink may depend on the partition.
+  const opening = isRun ? processor : { ...processor, sink: undefined, transactional: true };
+  const plan = await openPlan(opening, context, { isRun, begun, offTheClock: session.offTheClock });
+  requireSameTask(plan, task);
+  for (const remark of remarksOn(plan, task))
+    context.log.warn(
+      `Task ${task.id} goes on from its checkpoint, though ${describeChanges([remark])}. Earlier records stay as they are.`,
+    );
+  const { transformedAway, startsOver, countsBegun, locks, mostPutOff } = task.bookkeeping;
+  unsaved.begin(plan, {
+    ...{ transformedAway, startsOver, countsBegun, locks, mostPutOff },
+    origin: plan.origin,
+    kept: { source: plan.opened.source.kept, sink: plan.opened.sink.kept },
+    finishes: (isRun && finishes(plan)) || undefined,
   });
-  if (end === "exhausted") {
-    const { heldState } = hooks.positions;
-    if (heldState !== undefined) keepsakes.pending = { state: heldState, ...keepsakes.pending };
-    if (Object.keys(keepsakes.pending).length > 0) await save();
+  return plan;
+}
+
+/** The work on the records. Pages that were fetched ahead give way to locked ones once they may write to their source. */
+async function* walking(environment: StepEnvironment, plan: Plan): AsyncGenerator<Work> {
+  const { unsaved } = environment;
+  if (unsaved.place.sourceExhausted) return;
+  const total = await Total.start(environment, plan.walked);
+  try {
+    const { lock } = plan.opened.source;
+    if (plan.steps) return yield serverSteps(environment, plan, plan.steps, total);
+    if (lock !== true && !(lock && unsaved.bookkeeping.locks)) yield prefetchedPages(environment, plan, total);
+    if (!unsaved.place.sourceExhausted) yield lockedPages(environment, plan, total);
+  } finally {
+    await total.close();
   }
-  return typeof end === "string" ? { kind: end } : { kind: "start-over", reason: end.startOver, bookkeeping };
+}
+
+/** A sink that asks for it has lost its own writes, so only others could be repeated. */
+function startOver({ task, unsaved }: StepEnvironment, { by, reason }: StartOver): WorkEnd {
+  const isSafe = isWithin(unsaved.writes ?? "once", by === "sink" ? "undeclared" : "restartable");
+  if (isSafe || task.bookkeeping.consent?.repeatWrites) return { kind: "start-over", reason };
+  throw cannotStartOver(reason);
 }
 
 /** A processor's `run`. */
-function singleStep({ registration: { processor }, holder }: StepEnvironment): Work {
-  const { transactional = false, transientRetry } = processor;
-  async function run(context: Context, cursor: string | null) {
-    holder.activity.enter("run");
+function singleStep({ registration: { processor }, session }: StepEnvironment): Work {
+  const { transactional = false } = processor;
+  async function run(context: Context, cursor: string | null): Promise<StepResult> {
+    session.activity.enter("run");
     // The loop retries a transactional step, once it has rolled back.
-    await withRetries(transactional ? undefined : transientRetry, context.signal, () => processor.run?.(context));
-    return { kind: "done", ...NO_PROGRESS, cursor, last: true } as const;
+    await despitePassingErrors(transactional ? {} : processor, context.signal, () => processor.run?.(context));
+    return { kind: "done", progress: { ...NO_PROGRESS, cursor, last: true } };
   }
   return { transactional, next: async ({ cursor }) => ({ records: 0, run: (context) => run(context, cursor) }) };
-}
-
-async function makeSink(processor: Processor, context: Context): Promise<Sink<unknown> | undefined> {
-  if (!processor.sink) return undefined;
-  const sink = await makePart("sink", processor, context);
-  if (
-    processor.transactional &&
-    sink.database &&
-    handleOf(sink.database).driver !== handleOf(context.database).driver
-  ) {
-    throw unrecoverable("The sink writes to another database, so it cannot be transactional with the checkpoint.");
-  }
-  return sink;
 }

@@ -56,7 +56,13 @@ const definitionSchema = z
     exclusive: z
       .custom((value) => typeof value === "boolean" || isFunction(value), "Expected true, or a function")
       .optional(),
-    wraps: z.strictObject({ recordType: name(256), wrap: z.custom(isFunction, "Expected a function") }).optional(),
+    wraps: z
+      .strictObject({
+        recordType: name(256),
+        processor: z.unknown().optional(),
+        wrap: z.custom(isFunction, "Expected a function"),
+      })
+      .optional(),
     ...Object.fromEntries(OVERRIDES.map((setting) => [setting, z.number().optional()])),
   })
   .superRefine(({ source, transform, handle, sink, run, steps, transactional, concurrency = 1 }, context) => {

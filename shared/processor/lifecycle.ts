@@ -1,6 +1,6 @@
 import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
-import type { Awaitable, Context } from "./types.js";
+import type { Awaitable, Context } from "./context.js";
 
 /** Named facts in words, such as `{ table: "dbo.orders", key: "id" }`. */
 export type Facts = Readonly<Record<string, string>>;
@@ -19,13 +19,16 @@ export interface Destination {
 }
 
 export interface OpenContext<Parameters = unknown, Scope = unknown> extends LifecycleContext<Parameters, Scope> {
+  /** A sink is told what the processor says, and a source what holds once the sink has had its say. */
   readonly transactional: boolean;
   /** How many batches of a page may be written at once. */
   readonly concurrency: number;
-  /** For a source: where its records go. A sink is opened first. */
+  /** For a source: where its records go. A sink is opened first. Undefined if they go to `handle`. */
   readonly destination?: Destination | undefined;
   /** Where the first step of this claim will start. Null at the beginning, and after the end. */
   readonly cursor: string | null;
+  /** What `open` gave as `kept` when the task began. */
+  readonly kept: Json | undefined;
   /**
    * For getting back to the cursor: its time counts toward neither the slice nor the timeout. If it needs more than a
    * whole drain, the task fails with `tooLong`.
@@ -41,6 +44,8 @@ export interface FinishContext<Parameters = unknown, Scope = unknown> extends Li
 export interface FlushContext<Parameters = unknown, Scope = unknown> extends LifecycleContext<Parameters, Scope> {
   /** The checkpoint cannot be put off: the step is transactional, or it is the claim's last. */
   readonly required: boolean;
+  /** No record follows. */
+  readonly last: boolean;
 }
 
 export interface SurveyContext<Parameters = unknown, Scope = unknown> extends LifecycleContext<Parameters, Scope> {
@@ -54,22 +59,36 @@ export interface Surveyed {
 }
 
 export interface Opened {
-  /** What the cursor or the position depends on. A task that has begun fails if any of it changes. */
+  /** What the cursor or the position depends on. If a source's changes, a task that has begun cannot go on. */
   identity?: Facts | undefined;
+  /** All else that decides what is read or written. A change stops a task, until it is retried with `acceptChange`. */
+  options?: Facts | undefined;
   /** What may change while a task runs. The log says when it has. */
   notes?: Facts | undefined;
+  /** A change that it has found by itself, in words. It stops a task as one of `options` does. */
+  changed?: string | undefined;
+  /** For all of the task's later claims, and for its partitions, as `context.kept`. */
+  kept?: Json | undefined;
   /** Saved with the next checkpoint. */
   position?: Json | undefined;
-  /** For a source: `fetch` takes locks, so call it inside each page's own transaction, and never ahead. */
-  lock?: boolean | undefined;
+  /** Why the saved position is of no use any more. The task begins again, unless that would repeat other writes. */
+  startOver?: string | undefined;
+
+  /** For a source: fetch each page with `lock`, and never ahead. "if-written": once a page may have written to it. */
+  lock?: boolean | "if-written" | undefined;
   /** For a source: no step may have more records than this, whatever the settings say. */
   mostRecords?: number | undefined;
-  /** For a sink: what it does with a field of this name. Undefined means that the field would be an error. */
-  fateOf?: ((field: string) => "stored" | "ignored" | undefined) | undefined;
   /** For a source: the fields of its records, in order. A sink learns them even if there is no record. */
   columns?: readonly string[] | undefined;
-  /** Why the saved position is of no use any more. The task forgets its progress, and begins again without using an attempt. */
-  startOver?: string | undefined;
+  /** For a source: it may give a record that this run or an earlier one has given. */
+  repeatsRecords?: boolean | undefined;
+
+  /** For a sink: what it does with a field of this name. Undefined means that the field would be an error. */
+  fateOf?: ((field: string) => "stored" | "ignored" | undefined) | undefined;
+  /** For a sink: pages are transactional, unless the processor says otherwise or has `concurrency`. */
+  transactional?: boolean | undefined;
+  /** For a sink or steps: doing records again changes nothing more. "from-start": only if the task begins again. */
+  repeatable?: boolean | "from-start" | undefined;
 }
 
 export interface Flushed {
@@ -94,6 +113,8 @@ type OrNothing<Value> = Awaitable<Value | void>;
 export interface Lifecycle<Parameters = unknown, Scope = unknown> {
   /** Once in each claim, before anything else is asked of it. */
   open?(context: OpenContext<Parameters, Scope>): OrNothing<Opened>;
+  /** For a sink: as `open`, where nothing will be written, as in a preview. It must change nothing. */
+  inspect?(context: OpenContext<Parameters, Scope>): OrNothing<Opened>;
   /** For a source that is too large to divide in one claim: before `split`, again and again until it is done. */
   survey?(context: SurveyContext<Parameters, Scope>): Awaitable<Surveyed>;
   /** Before each checkpoint, and inside the step's transaction if it has one. */

@@ -9,6 +9,8 @@ export interface Registration {
   processor: Processor;
   /** The queue's settings with the processor's overrides. */
   settings: Settings & { sliceMilliseconds: number };
+  /** That its task has completed is recorded for good. */
+  keepsReceipts?: boolean | undefined;
 }
 
 // SQL Server ignores trailing spaces when it compares, so a row that it matches must match here too.
@@ -43,6 +45,10 @@ export class Registry {
     const found = this.find(recordType);
     if (!found) throw new UnknownRecordTypeError(recordType, this.recordTypes);
     return found;
+  }
+
+  keepReceiptsOf(recordType: string): void {
+    this.require(recordType).keepsReceipts = true;
   }
 
   #applyWrapping({ recordType, wraps }: Processor, settings: Settings): void {

@@ -1,5 +1,6 @@
+import type { ErrorDetails } from "../basics/errors.js";
 import { SpillwayError } from "../basics/errors.js";
-import type { Rejection } from "./types.js";
+import type { Rejection } from "./parts.js";
 
 /** Throw it to end the claim and run again at `at`. It costs no attempt. */
 export class RetryLater extends Error {
@@ -24,17 +25,22 @@ export class RejectRecord extends Error {
 
 /** From a sink that knows which records of its batch are bad, which saves the search for them. */
 export class RejectRecords extends RejectRecord {
-  /** @param reasons by index in the batch. Nothing of the batch may have been written. */
-  constructor(readonly reasons: ReadonlyMap<number, string>) {
-    super(reasons.values().next().value);
+  /** @param bad each the very record that it was given. Nothing of the batch may have been written. */
+  constructor(readonly bad: readonly { record: unknown; reason: string }[]) {
+    super(bad[0]?.reason);
   }
 }
 
-/** A value that can be read in two ways. Setting it aside would hide a wrong option, so it fails the task. */
-export class AmbiguousValue extends Error {
-  override readonly name = "AmbiguousValue";
-  /** The record's index in the batch. */
-  index = 0;
+/** A record shows that something is wrong with the task, such as an option. Setting it aside would hide that. */
+export class TaskFault extends SpillwayError {
+  /** @param record if it is known, the task's error says where it is. */
+  constructor(
+    message: string,
+    details?: ErrorDetails,
+    public record?: unknown,
+  ) {
+    super("unrecoverable", message, details);
+  }
 }
 
 /** A page has passed `maxRejected`. It rolls back, so its bad records travel with the error. */
@@ -43,6 +49,12 @@ export class TooManyRejected extends SpillwayError {
     message: string,
     readonly rejections: readonly Rejection[],
   ) {
-    super("unrecoverable", message);
+    super("unrecoverable", message, { options: ["maxRejected"] });
   }
 }
+
+export const AFTER_A_CHANGE = {
+  wayOn:
+    "To go on from the checkpoint all the same, retry the task with `acceptChange`. To start over, retry it with `cursor: null`.",
+  options: ["acceptChange", "cursor: null"],
+};

@@ -1,4 +1,3 @@
-import type { z } from "zod";
 import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
 import type { Runtime } from "../store/runtime.js";
 import type { Sql } from "../store/sql.js";
@@ -12,23 +11,40 @@ import { TRANSITIONS } from "../store/states.js";
 import type { StoredTask } from "../store/task.js";
 import { findTask, getTask, getWorkflow, notFound } from "./lookups.js";
 import { retryOptions, taskId } from "./requests.js";
+import type { RetryOptions } from "./retry.js";
+import { checkpointOf, consentOf, isRetryable, refuseStartingOver, requireSafeRetry, saveConsent } from "./retry.js";
 import type { TaskView, WorkflowView } from "./view.js";
-
-export type RetryOptions = z.input<typeof retryOptions>;
 
 export async function control(
   runtime: Runtime,
   control: Control,
   id: string,
-  options: RetryOptions = {},
+  given: RetryOptions = {},
 ): Promise<TaskView | WorkflowView> {
-  const { cursor } = parseRequest(retryOptions, options);
+  const options = parseRequest(retryOptions, given);
   const task = await findTask(runtime, id);
-  if (task) return controlTask(runtime, control, task, cursor);
+  if (task) return controlTask(runtime, control, task, options);
   const members = await requireMembers(runtime, id);
-  if (cursor !== undefined) throw invalid("cursor", "It belongs to one task, not to a workflow");
-  const ids = members.filter(({ standing }) => standing !== "completed").map((member) => member.id);
-  const applied = await runtime.store.transactOnce((sql) => applyControl(sql, ids, control, "workflow"));
+  const ofOneTask = (["cursor", "acceptChange"] as const).find(
+    (name) => ![undefined, false].includes(options[name] as boolean),
+  );
+  if (ofOneTask) throw invalid(ofOneTask, "It belongs to one task, not to a workflow");
+  const unfinished = members.filter(({ standing }) => standing !== "completed");
+  const retried = control === "retry" ? unfinished.filter(isRetryable) : [];
+  await requireSafeRetry(runtime, retried, options);
+  const applied = await runtime.store.transactOnce(async (sql) => {
+    if (
+      !(await applyControl(
+        sql,
+        unfinished.map(({ id }) => id),
+        control,
+        "workflow",
+      ))
+    )
+      return false;
+    for (const member of retried) await saveConsent(sql, member, options);
+    return true;
+  });
   if (applied) await afterwards(runtime, control, `workflow ${id}`);
   const view = await getWorkflow(runtime, id);
   if (!view) throw notFound("workflow", id);
@@ -44,15 +60,18 @@ async function requireMembers({ store }: Runtime, id: string): Promise<StoredTas
   return members.sort((a, b) => (a.id < b.id ? -1 : 1));
 }
 
-async function controlTask(runtime: Runtime, control: Control, task: StoredTask, cursor: string | null | undefined) {
+async function controlTask(runtime: Runtime, control: Control, task: StoredTask, options: RetryOptions) {
   const { id, partitions, partitionOf } = task;
+  const { cursor } = options;
   if (typeof cursor === "string" && partitions !== null) {
     throw invalid("cursor", "Each partition has its own cursor. Retry one of them, or the whole from the beginning");
   }
+  if (control === "retry" && isRetryable(task)) await requireSafeRetry(runtime, [task], options);
   const applied = await runtime.store.transactOnce(async (sql) => {
     const applied = await (cursor === undefined
       ? applyControl(sql, [id], control, "task")
-      : restart(sql, task, cursor));
+      : restart(runtime, sql, task, { ...options, cursor }));
+    if (applied && control === "retry" && cursor === undefined) await saveConsent(sql, task, options);
     if (applied) await trimHistory(sql, partitionOf ?? id);
     return applied;
   });
@@ -66,16 +85,19 @@ async function controlTask(runtime: Runtime, control: Control, task: StoredTask,
 }
 
 /** A retry from a cursor that the operator chose. Null starts over: nothing of the earlier run is counted. */
-async function restart(sql: Sql, task: StoredTask, cursor: string | null): Promise<boolean> {
-  const { offered, ...bookkeeping } = task.bookkeeping;
+async function restart(
+  runtime: Runtime,
+  sql: Sql,
+  task: StoredTask,
+  options: RetryOptions & { cursor: string | null },
+): Promise<boolean> {
+  const { cursor } = options;
   // Only to lock the whole's row first.
   if (task.partitionOf) await countOnWhole(sql, task.partitionOf, 0);
-  // Whoever gives a cursor gives it for the code that is deployed now. A partition's range still means the old keys.
-  const vouched = offered && !task.partitionOf ? { ...bookkeeping, origin: offered } : task.bookkeeping;
-  const checkpoint = bookkeeping.replacedCursor ?? task.cursor;
+  const checkpoint = checkpointOf(task);
   const replacedCursor = cursor === null || checkpoint === null || checkpoint === cursor ? undefined : checkpoint;
-  const afresh = { countsBegun: undefined, overflow: undefined, replacedCursor };
-  if (!(await retryFrom(sql, task.id, cursor, { ...vouched, ...afresh }))) return false;
+  const afresh = { countsBegun: undefined, overflow: undefined, replacedCursor, consent: consentOf(task, options) };
+  if (!(await retryFrom(sql, task.id, cursor, { ...task.bookkeeping, ...afresh }))) return false;
   const from = cursor === null ? "the beginning" : `the cursor ${cursor}`;
   const was = checkpoint === null || checkpoint === cursor ? "" : ` Its checkpoint was ${checkpoint}`;
   await recordEvent(sql, task.id, "control", `Retried by an operator from ${from}.${was}`);
@@ -83,6 +105,7 @@ async function restart(sql: Sql, task: StoredTask, cursor: string | null): Promi
   await clearProgress(sql, task);
   // The new partitions would run beside the old ones.
   await requireIdlePartitions(sql, [task.id]);
+  if (!options.repeatWrites) refuseStartingOver(runtime, await readTasks(sql, [task.id], "PartitionOf", "outline"));
   await forgetPartitions(sql, [task.id]);
   return true;
 }

@@ -1,4 +1,4 @@
-import { getOrAdd } from "../basics/collections.js";
+import { groupBy } from "../basics/collections.js";
 import type { Pool } from "../processor/types.js";
 import type { Runtime } from "../store/runtime.js";
 import { claimedRecordTypes } from "../store/statements/census.js";
@@ -56,12 +56,6 @@ async function fullPools({ store, registry }: Runtime, tasks: readonly StoredTas
   const matters = tasks.some((task) => task.standing === "queued" && poolOf(task.recordType));
   const claimed = matters ? await store.run(claimedRecordTypes) : [];
   return (pool) => claimed.filter((recordType) => poolOf(recordType) === pool.name).length >= pool.limit;
-}
-
-function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) getOrAdd(groups, keyOf(item), () => []).push(item);
-  return groups;
 }
 
 /** A whole that has split shows the sums of its partitions. */

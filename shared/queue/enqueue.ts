@@ -1,4 +1,3 @@
-import { v7 as uuidv7 } from "uuid";
 import type { z } from "zod";
 import { invalid, parseRequest } from "../basics/errors.js";
 import type { CallerTransaction } from "../database/caller-transaction.js";
@@ -6,6 +5,7 @@ import { turnOf } from "../processor/exclusive.js";
 import { parameterColumns } from "../processor/parameters.js";
 import type { Processor } from "../processor/types.js";
 import { currentTraceParent } from "../reporting/logging.js";
+import { newId } from "../store/ids.js";
 import type { Runtime } from "../store/runtime.js";
 import type { NewTask } from "../store/statements/insert.js";
 import { enqueueOptions, listedOptions, MOST_ENQUEUED_AT_ONCE, manyOptions, recordTypeOf } from "./requests.js";
@@ -55,7 +55,7 @@ export async function newTask(
   const turn = turnOf(processor, stored.parameters);
   const traceParent = currentTraceParent()?.match(/^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}/)?.[0];
   return {
-    id: uuidv7(),
+    id: newId(),
     recordType: processor.recordType,
     ...stored,
     priority,

@@ -1,8 +1,8 @@
 import { invalid } from "../basics/errors.js";
-import { CleanUps, makePart, setUp } from "../pipeline/context.js";
-import type { Rejection } from "../processor/types.js";
+import { CleanUps } from "../pipeline/context.js";
+import type { Rejection } from "../processor/parts.js";
 import type { Runtime } from "../store/runtime.js";
-import { toolsWithoutClaim } from "./context-tools.js";
+import { openLook } from "./look.js";
 import { rejected, requireTask } from "./lookups.js";
 import type { Paged } from "./view.js";
 
@@ -18,14 +18,15 @@ export async function* rejectedAsSource(runtime: Runtime, id: string): AsyncGene
     after = next;
   } while (after);
 
-  const { signal } = new AbortController();
-  const { database } = runtime.store;
   const cleanUps = new CleanUps();
+  const notFromAFile = () => invalid("", `The records of '${task.recordType}' do not come from a file.`);
+  if (!processor.source) throw notFromAFile();
   try {
-    const tools = await toolsWithoutClaim(runtime, processor, task.parameters, { signal, database });
-    const context = await setUp(processor, task, tools, cleanUps);
-    const source = processor.source && (await makePart("source", processor, context));
-    if (!source?.excerpt) throw invalid("", `The records of '${task.recordType}' do not come from a file.`);
+    const {
+      plan: { source },
+      context,
+    } = await openLook(runtime, processor, task, cleanUps);
+    if (!source?.excerpt) throw notFromAFile();
     yield* source.excerpt(positions, { ...context, cursor: task.cursor });
   } finally {
     await cleanUps.run();

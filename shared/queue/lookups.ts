@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { LARGEST_PAGE_BYTES } from "../basics/bytes.js";
 import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
-import type { Rejection } from "../processor/types.js";
+import type { Rejection } from "../processor/parts.js";
 import type { Runtime } from "../store/runtime.js";
 import { listEvents } from "../store/statements/history.js";
 import { type ListPosition, listTasks } from "../store/statements/list.js";

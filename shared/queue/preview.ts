@@ -1,12 +1,12 @@
-import { NIL as NO_TASK } from "uuid";
 import { messageOf, parseRequest, SpillwayError } from "../basics/errors.js";
 import { Transaction } from "../database/transaction.js";
 import { CleanUps, setUp } from "../pipeline/context.js";
 import { type Preview, previewWork } from "../pipeline/preview.js";
+import type { Context } from "../processor/context.js";
 import { storedParameters } from "../processor/parameters.js";
-import type { Context, Processor } from "../processor/types.js";
+import type { Processor } from "../processor/types.js";
 import type { Runtime } from "../store/runtime.js";
-import { toolsWithoutClaim } from "./context-tools.js";
+import { NO_TASK, toolsWithoutClaim } from "./look.js";
 import { previewOptions, recordTypeOf } from "./requests.js";
 
 export type { Preview };
@@ -70,7 +70,7 @@ export async function preview(
   const cleanUps = new CleanUps();
   try {
     await session.giveWay(LONGEST_LOCK_WAIT_MILLISECONDS);
-    const task = { id: NO_TASK, parameters, partition: null, scheduledFor: null };
+    const task = { ...NO_TASK, parameters };
     const tools = await toolsWithoutClaim(runtime, processor, parameters, { signal, database });
     const context = await undone(() => setUp(processor, task, tools, cleanUps));
     return await previewWork({ processor, context, limit, undone, count: (source) => count(source, context) });

@@ -4,9 +4,11 @@ import type { Database } from "../database/database.js";
 import { chooseDatabase } from "../database/open.js";
 import { type DrainOptions, type DrainReport, drain } from "../drain/drain.js";
 import { type Health, HealthMonitor } from "../drain/health.js";
+import type { Preview } from "../pipeline/preview.js";
+import type { Rejection } from "../processor/parts.js";
 import { Registry } from "../processor/registry.js";
 import type { GivenItsParameters, Naming, ParametersOption } from "../processor/required-parameters.js";
-import type { Processor, Rejection } from "../processor/types.js";
+import type { Processor } from "../processor/types.js";
 import { consoleLogger, invocationLogger, type Logger } from "../reporting/logging.js";
 import { Reporter, type Telemetry } from "../reporting/telemetry.js";
 import { parseSettings, type Settings } from "../settings/settings.js";
@@ -14,12 +16,13 @@ import type { Runtime } from "../store/runtime.js";
 import type { Control } from "../store/statements/control.js";
 import { TaskStore } from "../store/store.js";
 import { contextTools } from "./context-tools.js";
-import { control, type RetryOptions, remove } from "./controls.js";
+import { control, remove } from "./controls.js";
 import { type DeliveryOptions, type EnqueueOptions, enqueue, enqueueMany, type ListedOptions } from "./enqueue.js";
 import { rejectedAsSource } from "./excerpt.js";
 import { getTask, getWorkflow, history, type ListOptions, list, type PageOptions, rejected } from "./lookups.js";
 import { NamedWorkflows, type Workflow } from "./named-workflows.js";
-import { type Preview, type PreviewOptions, preview } from "./preview.js";
+import { type PreviewOptions, preview } from "./preview.js";
+import type { RetryOptions } from "./retry.js";
 import { getState, listStates, type StateListOptions, setState } from "./saved-states.js";
 import { listSchedules, runSchedule, setSchedulePaused, timetableOf } from "./schedules.js";
 import { type TuneOptions, tune } from "./tune.js";
@@ -125,6 +128,11 @@ export interface Queue {
   health(options?: { statusOnly?: boolean }): Promise<Health>;
 }
 
+const runtimes = new WeakMap<Queue, Runtime>();
+
+/** For the command line, which does more with a task of its own than the queue's methods allow. */
+export const runtimeOf = (queue: Queue) => runtimes.get(queue) as Runtime;
+
 /** Checks the settings and the processors. It does not touch the database. */
 export function createQueue({
   database: opened,
@@ -155,7 +163,7 @@ export function createQueue({
     (action: Control) =>
     <View extends Controlled>(id: string, options?: RetryOptions) =>
       control(runtime, action, id, action === "retry" ? options : undefined) as Promise<View>;
-  return {
+  const queue: Queue = {
     settings,
     processors,
     workflows,
@@ -198,4 +206,6 @@ export function createQueue({
       }
     },
   };
+  runtimes.set(queue, runtime);
+  return queue;
 }

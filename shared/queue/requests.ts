@@ -3,8 +3,9 @@ import { invalid, parseRequest } from "../basics/errors.js";
 import { isStorable } from "../basics/text.js";
 import type { CallerTransaction } from "../database/caller-transaction.js";
 import { DatabaseHandle } from "../database/database.js";
+import { LONGEST_CURSOR, MOST_PARTITIONS } from "../processor/context.js";
 import { LONGEST_EXCLUSIVE_KEY } from "../processor/exclusive.js";
-import { LONGEST_CURSOR, MOST_PARTITIONS, type Processor } from "../processor/types.js";
+import type { Processor } from "../processor/types.js";
 import { TASK_STATES } from "../store/states.js";
 
 export const MOST_WORKFLOW_TASKS = 10_000;
@@ -138,4 +139,7 @@ export const tuneOptions = z
 
 export const retryOptions = z.strictObject({
   cursor: text(LONGEST_CURSOR).nullish().describe("Where to start instead of the checkpoint. Null is the beginning"),
+  acceptChange: z.boolean().optional().describe("Go on although an option or a table has changed since the task began"),
+  repeatWrites: z.boolean().optional().describe("Go back although that may write something a second time"),
 });
+export const workflowRetryOptions = retryOptions.pick({ repeatWrites: true });

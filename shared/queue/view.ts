@@ -8,6 +8,13 @@ const time = z.iso.datetime();
 export const CONTROLS = ["pause", "resume", "cancel", "retry", "remove", "tune"] as const;
 const controls = z.array(z.enum(CONTROLS)).describe("The controls that would do something now");
 
+const changedFact = z.object({
+  part: z.enum(["processor", "source", "sink"]),
+  name: z.string(),
+  was: z.string().nullable(),
+  now: z.string().nullable(),
+});
+
 export const taskView = z.object({
   id: z.guid(),
   recordType: z.string(),
@@ -36,7 +43,16 @@ export const taskView = z.object({
   totalCount: count.nullable(),
   cursor: z.string().nullable(),
   replacedCursor: z.string().nullable().describe("The checkpoint that a retry's cursor replaced, until the next one"),
-  lastError: z.object({ message: z.string(), phase: z.string(), at: time }).nullable(),
+  lastError: z
+    .object({
+      message: z.string(),
+      phase: z.string(),
+      at: time,
+      code: z.string().nullable().describe("That of the error, if Spillway raised it"),
+      options: z.array(z.string()).describe("The options that the message names"),
+      changes: z.array(changedFact).describe("What is no longer as the task began with"),
+    })
+    .nullable(),
   owner: z.string().nullable().describe("The host and process that runs it"),
   workflowId: z.guid().nullable(),
   name: z.string().nullable().describe("Its name in the workflow"),

@@ -1,6 +1,6 @@
-import { v7 as uuidv7 } from "uuid";
 import { invalid, parseRequest } from "../basics/errors.js";
 import { describeCycle, findCycle } from "../graph/cycle.js";
+import { newId } from "../store/ids.js";
 import type { Runtime } from "../store/runtime.js";
 import type { Sql } from "../store/sql.js";
 import type { NewTask } from "../store/statements/insert.js";
@@ -56,7 +56,7 @@ export async function workflowSubmission(
   occasion: Occasion,
 ): Promise<Submission> {
   const { idempotencyKey: key, runAt, scheduledFor } = occasion;
-  const workflowId = uuidv7();
+  const workflowId = newId();
   const members = new Map<string, { task: NewTask; parents: string[]; given: unknown }>();
   for (const [name, { recordType, dependsOn, when, ...options }] of checkWorkflow(definition)) {
     const parents = [...new Set(dependsOn)].sort();

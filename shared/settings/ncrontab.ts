@@ -37,4 +37,16 @@ function isNcrontab(expression: string): boolean {
 export const ncrontab = z
   .string()
   .trim()
-  .refine(isNcrontab, "Expected an NCRONTAB schedule with seconds first, such as '0 */5 * * * *'");
+  .refine(isNcrontab, { error: ({ input }) => whyNot(String(input)) });
+
+function whyNot(expression: string): string {
+  const placeOf = (word = "") => {
+    const named = [DAYS, MONTHS].map((names) => names.findIndex((name) => name.startsWith(word.toLowerCase())));
+    return /^\d+$/.test(word) ? Number(word) : Math.max(...named);
+  };
+  const backwards = [...expression.matchAll(/(\w+)-(\w+)/g)].find(
+    ([, from, to]) => placeOf(to) >= 0 && placeOf(from) > placeOf(to),
+  );
+  if (!backwards) return "Expected an NCRONTAB schedule with seconds first, such as '0 */5 * * * *'";
+  return `The range ${backwards[0]} runs backwards, and a week begins with Sunday. Write it as two, as in Fri-Sat,Sun-Mon`;
+}

@@ -35,7 +35,7 @@ export function partsOf(schedule: Schedule): { cron: string; timeZone: string } 
 
 /**
  * The first tick after a time. Each local time fires once across a clock change: one that comes twice fires the first
- * time, and one that is skipped fires at the change.
+ * time, and one that is skipped fires at the change. A schedule for every hour goes on firing through both.
  */
 export function tickAfter(schedule: Schedule, after: number): number {
   if (typeof schedule === "string") return +nextTick(schedule, new Date(after));
@@ -45,8 +45,24 @@ export function tickAfter(schedule: Schedule, after: number): number {
     const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d\d):(\d\d)/.exec(clock.format(instant)) ?? [];
     return instant + (sign === "-" ? -60_000 : 60_000) * (Number(hours) * 60 + Number(minutes));
   };
+  if (isHourly(schedule.cron)) {
+    // By the offset that holds now or the one that follows it, whichever is true at the tick.
+    const ticks = [after, after + DAY]
+      .map((instant) => shownAt(instant) - instant)
+      .flatMap((offset) => {
+        const tick = +nextTick(schedule.cron, new Date(after + offset)) - offset;
+        return shownAt(tick) - tick === offset ? tick : [];
+      });
+    if (ticks.length > 0) return Math.min(...ticks, onceEach(schedule.cron, after, shownAt));
+  }
+  return onceEach(schedule.cron, after, shownAt);
+}
+
+const isHourly = (cron: string) => ["*", "*/1", "0-23"].includes(cron.trim().split(/\s+/).at(-4) ?? "");
+
+function onceEach(cron: string, after: number, shownAt: (instant: number) => number): number {
   for (let shown = shownAt(after); ; ) {
-    shown = +nextTick(schedule.cron, new Date(shown));
+    shown = +nextTick(cron, new Date(shown));
     const tick = firstInstantShowing(shown, shownAt);
     if (tick > after) return tick;
   }

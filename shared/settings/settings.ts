@@ -7,7 +7,7 @@ const DAY_MILLISECONDS = 86_400_000;
 const MOST_RECORDS = 1_000_000;
 
 export const DEFAULT_CONNECTION_STRING = "sqlite:.spillway/app.db";
-export const LONGEST_RETENTION_DAYS = 3650;
+
 export const DEFAULT_BATCH_SIZES = { producerBatchSize: 100, consumerBatchSize: 10 };
 
 /** The environment holds only text, so digits count as a number. */
@@ -42,7 +42,8 @@ const settingsSchema = z
     pollingIntervalMilliseconds: whole(1, DAY_MILLISECONDS).default(5000),
     drainTimeoutSeconds: whole(0, 86_400).default(30),
     unhealthyThreshold: whole(1, 1000).default(3),
-    outcomeRetentionDays: whole(0, LONGEST_RETENTION_DAYS).default(14),
+    // Left unset, it is what the database has stored.
+    outcomeRetentionDays: whole(0, 3650).optional(),
     wakeUpQueueName: z
       .string()
       .regex(/^(?=.{3,56}$)[a-z0-9]+(-[a-z0-9]+)*$/, "Expected 3 to 56 lower-case letters, digits and single hyphens")

@@ -1,21 +1,37 @@
 import { type Json, lenientJson } from "../basics/json.js";
 import { shorten } from "../basics/text.js";
 import type { Facts } from "../processor/lifecycle.js";
-import type { Rejection } from "../processor/types.js";
+import type { Rejection } from "../processor/parts.js";
 
-/** The code that a task's checkpoint was made with, as far as the checkpoint's meaning depends on it. */
+/** What a task's checkpoint was made with. */
 export interface Origin {
   version?: number | undefined;
+  /** The `identity` and the `options` of each. */
   source?: Facts | undefined;
   sink?: Facts | undefined;
+  options?: { source?: Facts | undefined; sink?: Facts | undefined } | undefined;
   notes?: Facts | undefined;
+}
+
+/** What an operator allowed with a retry. It holds until the next checkpoint. */
+export interface Consent {
+  /** "identity" if they also gave the cursor. */
+  change?: "options" | "identity" | undefined;
+  repeatWrites?: boolean | undefined;
 }
 
 /** The `Basis` column. Every part may be missing, as it is in a row that a plain INSERT or an earlier release wrote. */
 export interface Bookkeeping {
   origin?: Origin | undefined;
-  /** Other code, for which the task has failed. A retry is the operator's consent to it. */
+  /** What its source and its sink asked to keep when it began. */
+  kept?: { source?: Json | undefined; sink?: Json | undefined } | undefined;
+  /** Other code, for which the task has failed. A retry is the operator's consent to its `version`. */
   offered?: Origin | undefined;
+  consent?: Consent | undefined;
+  /** A page has written to what the source may read, so pages are read under lock. */
+  locks?: boolean | undefined;
+  /** A claim lost this many steps whose checkpoint a sink had put off, so no more than that are put off again. */
+  mostPutOff?: number | undefined;
   /** A `finish` hook must run before the task completes. */
   finishes?: boolean | undefined;
   /** How many claims have begun to count the records. */

@@ -1,19 +1,22 @@
-import { v7 as uuidv7 } from "uuid";
 import type { Json } from "../basics/json.js";
 import type { RequestOptions } from "../database/driver.js";
 import { Transaction } from "../database/transaction.js";
 import type { Turn } from "../processor/exclusive.js";
+import type { Rejection } from "../processor/parts.js";
 import { TooManyRejected } from "../processor/signals.js";
-import type { Processor, Rejection } from "../processor/types.js";
+import type { Statement } from "../processor/steps.js";
+import type { Processor } from "../processor/types.js";
 import type { Bookkeeping, Positions } from "./bookkeeping.js";
+import { newId } from "./ids.js";
 import { type Lane, STATE_WRITE_TIMEOUT_MILLISECONDS } from "./lane.js";
 import type { Sql } from "./sql.js";
+import type { Completion, Outputs } from "./statements/claim.js";
 import {
   blockAgain,
   type ClaimKey,
   type ClaimStatus,
+  changeWithCheckpoint,
   clearMarker,
-  type Due,
   type FailureRow,
   readStatus,
   saveCheckpoint,
@@ -28,16 +31,10 @@ import { insertDependencies, insertTasks } from "./statements/insert.js";
 import { countOnWhole, insertRejections } from "./statements/rejections.js";
 import { takePace } from "./statements/tuning.js";
 import type { StoredTask } from "./task.js";
-import { type TurnTaken, takeTurn } from "./turn-taking.js";
-
-/** What a processor has asked to have saved, as JSON. */
-export interface Kept {
-  state?: string | undefined;
-  result?: string | undefined;
-}
+import { NEWER_STATE, type TurnTaken, takeTurn } from "./turn-taking.js";
 
 /** What one step adds to its task. */
-export interface Progress extends Kept {
+export interface Progress {
   /** Where the next step starts. The last step keeps the cursor that it was given. */
   cursor: string | null;
   last: boolean;
@@ -47,6 +44,8 @@ export interface Progress extends Kept {
   rejections: readonly Rejection[];
   /** Null keeps the stored one. */
   totalCount: number | null;
+  /** JSON: the next run's state. */
+  state?: string | undefined;
 }
 
 export const NO_PROGRESS: Progress = {
@@ -59,7 +58,7 @@ export const NO_PROGRESS: Progress = {
   totalCount: null,
 };
 
-export interface Checkpoint extends Progress {
+export interface Checkpoint extends Progress, Outputs {
   pageLimit: number | null;
   bookkeeping: Bookkeeping;
   positions: Positions;
@@ -111,13 +110,18 @@ export class ClaimedTask {
         partitionOf
       ) {
         throw new TooManyRejected(
-          `${latest.error} The partitions together have more bad records than maxRejected, ${maxRejected}.`,
+          `${latest.error} The partitions together have more bad records than \`maxRejected\`, ${maxRejected}.`,
           rejections,
         );
       }
       return status;
     };
     return step || rejections.length > 0 ? this.#atomically(save, options, step) : save(this.lane.sql(options));
+  }
+
+  /** Runs a step's statement and saves its checkpoint, all or nothing. The counts are the statement's. */
+  changeWithCheckpoint(statement: Statement, checkpoint: Checkpoint, processor: Processor, options: RequestOptions) {
+    return changeWithCheckpoint(this.lane.sql(options), this.key, statement, columnsOf(checkpoint, processor));
   }
 
   async replaceParameters(to: string, options: RequestOptions): Promise<ClaimStatus> {
@@ -152,12 +156,16 @@ export class ClaimedTask {
     return status;
   }
 
-  async takeTurn(turn: Turn, options: RequestOptions): Promise<ClaimStatus & { taken: TurnTaken }> {
+  /** @param mayStartOver whether to do that if its progress was made from a state that has been replaced since. */
+  async takeTurn(
+    turn: Turn,
+    mayStartOver: boolean,
+    options: RequestOptions,
+  ): Promise<ClaimStatus & { taken: TurnTaken }> {
     const status = await this.#atomically(async (sql) => {
-      const taken = await takeTurn(sql, this.task, turn);
+      const taken = await takeTurn(sql, this.task, turn, mayStartOver);
       const bookkeeping = { transformedAway: this.task.bookkeeping.transformedAway };
-      if (taken.kind === "outdated")
-        await this.#startOver(sql, bookkeeping, "Another run or an operator has saved a newer state.");
+      if (taken.kind === "outdated" && mayStartOver) await this.#startOver(sql, bookkeeping, NEWER_STATE);
       return { ...(await readStatus(sql, this.key)), taken };
     }, options);
     this.task = { ...this.task, exclusiveKey: turn.key, turnHash: turn.hash };
@@ -191,7 +199,7 @@ export class ClaimedTask {
       const partitions = ranges.map(({ range, totalCount }) => ({
         ...inherited,
         totalCount,
-        id: uuidv7(),
+        id: newId(),
         partitionOf: id,
         partition: JSON.stringify(range),
       }));
@@ -219,21 +227,20 @@ export class ClaimedTask {
 
   /** Ends the claim, and releases its locks. */
   complete(
-    lastStep: Checkpoint | undefined,
+    { lastStep, ...completion }: Omit<Completion, "isWhole" | "lastStep"> & { lastStep: Checkpoint | undefined },
     processor: Processor,
-    notNeeded: boolean,
   ): Promise<ClaimStatus & { hasDependents: boolean }> {
     const isWhole = this.task.partitions !== null;
     return saveCompletion(this.lane.lastSql, this.key, {
+      ...completion,
       isWhole,
-      notNeeded,
       lastStep: lastStep && columnsOf(lastStep, processor),
     });
   }
 
   /** Releases the locks, and leaves the task for a later claim, which will see no crash. */
-  putBack(due: Due, reason?: string): Promise<void> {
-    return clearMarker(this.lane.lastSql, this.key, due, reason);
+  putBack(how: Parameters<typeof clearMarker>[2]): Promise<void> {
+    return clearMarker(this.lane.lastSql, this.key, how);
   }
 
   async #atomically<Status extends ClaimStatus>(

@@ -6,11 +6,12 @@ import { STOPPED } from "./states.js";
 export function hasWorkLeft({ dialect, tables }: Sql, alias: string): string {
   return `(${alias}.Standing NOT IN ('${STOPPED.join("', '")}') OR EXISTS (
     SELECT 1 FROM ${tables.tasks} part ${dialect.noWait}
-    WHERE part.PartitionOf = ${alias}.DataTaskId AND part.Standing IN ('queued', 'paused')))`;
+    WHERE part.PartitionOf = ${alias}.DataTaskId AND part.PartitionOf IS NOT NULL AND part.Standing IN ('queued', 'paused')))`;
 }
 
 /** A session has the task with this id, or one of its partitions. */
 export function isInUse({ dialect, tables }: Sql, id: string): string {
   return `(${dialect.isLocked(id)} OR EXISTS (
-    SELECT 1 FROM ${tables.tasks} part ${dialect.noWait} WHERE part.PartitionOf = ${id} AND ${dialect.isLocked("part.DataTaskId")}))`;
+    SELECT 1 FROM ${tables.tasks} part ${dialect.noWait}
+    WHERE part.PartitionOf = ${id} AND part.PartitionOf IS NOT NULL AND ${dialect.isLocked("part.DataTaskId")}))`;
 }

@@ -32,6 +32,11 @@ export interface Dialect {
   readonly skipLocked: string;
   /** A table hint: neither take nor wait for a row lock. */
   readonly noWait: string;
+  /**
+   * For a task that was read with `noWait`: its enqueue has committed. `skipLocked` alone would also pass over a
+   * committed task while its row is being written, as at every checkpoint.
+   */
+  isCommitted(alias: string): string;
   /** A table hint: find rows by an index. A scan of a small table would wait for a caller's open enqueue. */
   readonly seek: string;
   /** The start of an UPDATE and of a DELETE that find their rows that way, in the table `t`. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { invalid } from "../basics/errors.js";
 import { findJsonFault, type Json } from "../basics/json.js";
 import { storable } from "../basics/text.js";
-import type { Ledger } from "../processor/types.js";
+import type { Ledger } from "../processor/context.js";
 import { deleteEntry, insertEntry, type LedgerEntry, readEntries, updateEntry } from "./statements/ledger.js";
 import type { TaskStore } from "./store.js";
 

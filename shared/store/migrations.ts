@@ -17,6 +17,7 @@ export const SCRIPTS = [
   "005_AddLedger.sql",
   "006_AddSteering.sql",
   "007_AddRecurringWork.sql",
+  "008_AddSafeRetries.sql",
 ] as const;
 
 export interface SchemaStatus {

@@ -1,6 +1,6 @@
 import type { DatabaseHandle } from "../database/database.js";
+import type { QueueTools } from "../processor/context.js";
 import type { Registry } from "../processor/registry.js";
-import type { QueueTools } from "../processor/types.js";
 import { currentTraceParent, type Logger } from "../reporting/logging.js";
 import type { Reporter } from "../reporting/telemetry.js";
 import type { Schedule } from "../settings/schedule.js";

@@ -32,6 +32,7 @@ function tablesOf(dialect: Dialect) {
     workflows: dialect.table("Workflows"),
     ticks: dialect.table("Marks"),
     ledger: dialect.table("Ledger"),
+    receipts: dialect.table("Receipts"),
     heartbeat: dialect.table("Heartbeat"),
     scripts: dialect.table("Scripts"),
   };

@@ -1,5 +1,6 @@
 import { hasCode, SpillwayError } from "../basics/errors.js";
-import { sleep } from "../basics/waiting.js";
+import type { RetryPolicy } from "../basics/retry.js";
+import { afterDeadlock, retrying } from "../basics/retry.js";
 import { CallerConnection, type CallerTransaction } from "../database/caller-transaction.js";
 import type { DatabaseHandle } from "../database/database.js";
 import { Transaction } from "../database/transaction.js";
@@ -13,7 +14,6 @@ import { settleChanges } from "./statements/settle.js";
 const RETRY_DELAYS_MILLISECONDS = [50, 250, 1000, 2000, 4000, 8000, 10_000, 10_000, 10_000, 10_000, 10_000];
 /** A server that refuses connections is down, and callers should hear so at once. */
 const RETRIES_WHEN_DOWN = 2;
-const RETRIES_AFTER_DEADLOCK = 5;
 
 type Statement<Inputs extends unknown[], Result> = (sql: Sql, ...inputs: Inputs) => Promise<Result>;
 
@@ -74,18 +74,15 @@ export class TaskStore {
     statement: Statement<Inputs, Result>,
     ...inputs: Inputs
   ): Promise<Result> {
-    for (let retries = 0; ; retries++) {
-      try {
-        return await this.runOnce(statement, ...inputs);
-      } catch (error) {
-        const delay = RETRY_DELAYS_MILLISECONDS[retries];
-        const { errors } = this.database.driver;
-        const down = retries >= RETRIES_WHEN_DOWN && errors.isDown(error);
-        // The error may have ended a caller's transaction, and only the caller can start that again.
-        if (!delay || down || this.inTransaction || !errors.isTransient(error)) throw error;
-        await sleep(delay * (1 + Math.random() / 4), this.patience?.shutdown);
-      }
-    }
+    const { errors } = this.database.driver;
+    const policy: RetryPolicy = {
+      times: RETRY_DELAYS_MILLISECONDS.length,
+      delayMilliseconds: (retries) => Number(RETRY_DELAYS_MILLISECONDS[retries]) * (1 + Math.random() / 4),
+      // The error may have ended a caller's transaction, and only the caller can start that again.
+      when: (error, retries) =>
+        errors.isTransient(error) && !this.inTransaction && !(retries >= RETRIES_WHEN_DOWN && errors.isDown(error)),
+    };
+    return retrying(policy, this.patience?.shutdown, () => this.runOnce(statement, ...inputs));
   }
 
   /** For a statement that must not be repeated when its reply is lost. */
@@ -128,14 +125,8 @@ export class TaskStore {
 
   /** Runs a transaction that must not be repeated when its reply is lost. One that lost a deadlock has not landed. */
   async transactOnce<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    for (let retries = 0; ; retries++) {
-      try {
-        return await this.runOnce((sql) => this.database.transaction(() => work(sql)));
-      } catch (error) {
-        if (retries >= RETRIES_AFTER_DEADLOCK || this.inTransaction || !this.database.driver.errors.isDeadlock(error))
-          throw error;
-      }
-    }
+    const policy = this.inTransaction ? undefined : afterDeadlock(this.database.driver.errors.isDeadlock);
+    return retrying(policy, undefined, () => this.runOnce((sql) => this.database.transaction(() => work(sql))));
   }
 
   async #requireSchema(sql: Sql): Promise<void> {

@@ -1,8 +1,12 @@
+import type { ChangedFact, ErrorCode } from "../basics/errors.js";
+import { SpillwayError } from "../basics/errors.js";
+import { shorten } from "../basics/text.js";
 import type { Row } from "../database/driver.js";
 import type { Bookkeeping, Positions } from "./bookkeeping.js";
 import type { Dialect } from "./dialect.js";
 import type { Standing, StopRequest } from "./states.js";
 import type { Tuning } from "./tuning.js";
+import type { Writes } from "./writes.js";
 
 export interface Counts {
   readCount: number;
@@ -11,7 +15,24 @@ export interface Counts {
   droppedCount: number;
 }
 
-export interface StoredError {
+/** The `LastErrorDetail` column. */
+export interface ErrorDetail {
+  /** Null unless Spillway raised it. */
+  code: ErrorCode | null;
+  options: string[];
+  changes: ChangedFact[];
+}
+
+export const NO_DETAIL: ErrorDetail = { code: null, options: [], changes: [] };
+
+export function detailOf(error: unknown): ErrorDetail {
+  if (!(error instanceof SpillwayError)) return NO_DETAIL;
+  const shown = (fact: string | null) => fact && shorten(fact, 1000);
+  const changes = error.changes.map((change) => ({ ...change, was: shown(change.was), now: shown(change.now) }));
+  return { code: error.code, options: [...error.options], changes };
+}
+
+export interface StoredError extends ErrorDetail {
   message: string;
   phase: string;
   at: Date;
@@ -49,6 +70,7 @@ export interface StoredTask extends Counts {
   pageLimit: number | null;
   bookkeeping: Bookkeeping;
   positions: Positions;
+  writes: Writes | null;
   tuning: Tuning;
   /** Why its last claim asked to run again later. */
   heldBecause: string | null;
@@ -74,7 +96,7 @@ export interface StoredTask extends Counts {
 /** The columns that an outcome keeps from its task, apart from times. */
 export const KEPT_COLUMNS = `DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result`;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result`;
 
 function times({ instant, now }: Dialect, ...columns: string[]): string {
   return [...columns.map((column) => `${instant(column)} AS ${column}`), `${now} AS ReadAt`].join(", ");
@@ -96,8 +118,8 @@ function keptColumns(dialect: Dialect, detail: Detail): string {
 }
 
 export function taskColumns(dialect: Dialect, detail: Detail = "whole"): string {
-  return `${keptColumns(dialect, detail)}, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, Owner, TraceParent,
-    SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked, RunsWhen,
+  return `${keptColumns(dialect, detail)}, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+    SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
     ${times(dialect, "CreatedAt", "StartedAt", "ScheduledFor", "DueAt", "CheckpointAt", "LastErrorAt", "WishAt")}`;
 }
 
@@ -112,6 +134,13 @@ export const toDate = (value: unknown) => new Date(value as string | Date);
 export function maybe<Value>(convert: (value: unknown) => Value, value: unknown): Value | null {
   return value === null || value === undefined ? null : convert(value);
 }
+
+export const countsIn = (row: Row): Counts => ({
+  readCount: Number(row.ReadCount),
+  completedCount: Number(row.CompletedCount),
+  rejectedCount: Number(row.RejectedCount),
+  droppedCount: Number(row.DroppedCount),
+});
 
 export function toTask(row: Row): StoredTask {
   const standing = row.Standing as Standing;
@@ -136,20 +165,24 @@ export function toTask(row: Row): StoredTask {
     attempts: Number(row.Attempts),
     maxAttempts: Number(row.MaxAttempts),
     crashes: Number(row.Crashes),
-    readCount: Number(row.ReadCount),
-    completedCount: Number(row.CompletedCount),
-    rejectedCount: Number(row.RejectedCount),
-    droppedCount: Number(row.DroppedCount),
+    ...countsIn(row),
     totalCount: maybe(Number, row.TotalCount),
     cursor: maybe(String, row.ProcessedCursor),
     sourceExhausted: Boolean(row.SourceExhausted),
     pageLimit: maybe(Number, row.PageLimit),
     bookkeeping: JSON.parse(String(row.Basis ?? "{}")),
     positions: JSON.parse(String(row.Positions ?? "{}")),
+    writes: maybe((writes) => writes as Writes, row.Writes),
     tuning: JSON.parse(String(row.Tuning ?? "{}")),
     heldBecause: maybe(String, row.HeldBecause),
     lastError: maybe(
-      (message) => ({ message: String(message), phase: String(row.LastErrorPhase), at: toDate(row.LastErrorAt) }),
+      (message) => ({
+        message: String(message),
+        phase: String(row.LastErrorPhase),
+        at: toDate(row.LastErrorAt),
+        ...NO_DETAIL,
+        ...JSON.parse(String(row.LastErrorDetail ?? "{}")),
+      }),
       row.LastError,
     ),
     owner: maybe(String, row.Owner),
@@ -167,4 +200,13 @@ export function toTask(row: Row): StoredTask {
     finishedAt: maybe(toDate, stoppedAt),
     readAt: toDate(row.ReadAt),
   };
+}
+
+/** A partition has begun as soon as it exists, because its range is made of keys too. */
+export function hasBegun({
+  cursor,
+  sourceExhausted,
+  partitionOf,
+}: Pick<StoredTask, "cursor" | "sourceExhausted" | "partitionOf">): boolean {
+  return cursor !== null || sourceExhausted || partitionOf !== null;
 }

@@ -10,11 +10,13 @@ export interface Tuning {
 }
 
 /** The processor and its settings, as one task runs them. */
-export function tuned({ processor, settings }: Registration, tuning: Tuning): Registration {
+export function tuned(registration: Registration, tuning: Tuning): Registration {
+  const { processor, settings } = registration;
   const { maxTotalRecordsPerSecond, batchSize, maxRejected = processor.maxRejected } = tuning;
-  if (Object.keys(tuning).length === 0) return { processor, settings };
+  if (Object.keys(tuning).length === 0) return registration;
   const maxRecordsPerSecond = maxTotalRecordsPerSecond ? undefined : processor.maxRecordsPerSecond;
   return {
+    ...registration,
     processor: { ...processor, maxRejected, maxRecordsPerSecond },
     settings: { ...settings, producerBatchSize: batchSize ?? settings.producerBatchSize },
   };

@@ -1,10 +1,13 @@
 import { unrecoverable } from "../basics/errors.js";
-import { makePart } from "../pipeline/context.js";
+import { makePart } from "../pipeline/plan.js";
+import { carryOut } from "../processor/carry-out.js";
+import type { Context } from "../processor/context.js";
+import type { FetchContext, Page, Source } from "../processor/parts.js";
 import { RetryLater } from "../processor/signals.js";
 import type { Steps } from "../processor/steps.js";
-import type { Context, FetchContext, Page, Processor, Source } from "../processor/types.js";
+import type { Processor } from "../processor/types.js";
 
-interface Plan {
+interface Interrupting {
   limits: readonly number[];
   replay: boolean;
   maxPages: number;
@@ -26,7 +29,7 @@ export class Interruptions {
   /** The tasks whose next page has been cut off once. */
   readonly #cutOff = new Set<string>();
 
-  constructor(private readonly plan: Plan) {}
+  constructor(private readonly plan: Interrupting) {}
 
   get records(): unknown[] {
     return [...this.#recordsByPage.values()].flat();
@@ -104,7 +107,10 @@ export class Interruptions {
       step: async (context) => {
         if (taken) throw interruption();
         // The smaller one, so that halving a range still finds its bad row.
-        const result = await steps.step({ ...context, limit: Math.min(context.limit, this.#limit(context)) });
+        const result = await carryOut(
+          await steps.step({ ...context, limit: Math.min(context.limit, this.#limit(context)) }),
+          context.database,
+        );
         if ("retryWith" in result) return result;
         if (this.#shouldCut(context)) throw interruption();
         taken = true;

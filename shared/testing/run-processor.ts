@@ -1,8 +1,9 @@
 import { ignore } from "../basics/waiting.js";
 import { type Database, handleOf } from "../database/database.js";
 import { openDatabase } from "../database/open.js";
+import type { Rejection } from "../processor/parts.js";
 import type { GivenItsParameters, Naming } from "../processor/required-parameters.js";
-import type { Processor, Rejection } from "../processor/types.js";
+import type { Processor } from "../processor/types.js";
 import { createQueue, type Queue } from "../queue/queue.js";
 import type { TaskView } from "../queue/view.js";
 import { type Logger, loggerFrom } from "../reporting/logging.js";
@@ -18,6 +19,8 @@ export interface RunProcessorOptions<Input = unknown> {
   arrange?(database: Database): unknown;
   /** Looks at the database after the task has completed, before it is thrown away. */
   assert?(database: Database, result: RunProcessorResult): unknown;
+  /** Others that its tasks enqueue, which run to their end afterwards. A watcher brings its own. */
+  processors?: readonly Processor[];
   /** The values of `limit`, used in turn. Small and uneven, to find a cursor that depends on it. */
   limits?: readonly number[];
   /** Whether each page is also cut off once just before its checkpoint, and so handled twice. True by default. */
@@ -26,6 +29,8 @@ export interface RunProcessorOptions<Input = unknown> {
   maxPages?: number;
   /** Use this database, and leave it open. By default, a SQLite file that is deleted afterwards. */
   database?: Database;
+  /** The queue's schema in `database`, if not the default. */
+  schemaName?: string | undefined;
   logger?: Logger;
 }
 
@@ -53,14 +58,24 @@ export async function runProcessor(
   processor: Processor,
   options: RunProcessorOptions = {},
 ): Promise<RunProcessorResult> {
-  const { parameters, partitions, limits = [3, 1, 7, 2], replay = true, maxPages = 10_000 } = options;
+  const { parameters, partitions, schemaName, limits = [3, 1, 7, 2], replay = true, maxPages = 10_000 } = options;
   const database = options.database ?? (await openDatabase("sqlite::memory:"));
   try {
-    await migrate(database);
+    await migrate(database, { schemaName });
     await options.arrange?.(database);
     const interruptions = new Interruptions({ limits, replay, maxPages });
     const logger = options.logger ?? loggerFrom(ignore);
-    const queue = createQueue({ database, processors: [interruptions.applyTo(processor)], lanes: 1, logger });
+    const others = new Set([
+      ...(options.processors ?? []),
+      ...(processor.wraps?.processor ? [processor.wraps.processor] : []),
+    ]);
+    const queue = createQueue({
+      database,
+      schemaName,
+      processors: [interruptions.applyTo(processor), ...others],
+      lanes: 1,
+      logger,
+    });
     const id = await queue.enqueue(processor.recordType, { parameters, partitions, maxAttempts: 1 });
     let claims = 0;
     let task = await queue.get(id);
@@ -80,6 +95,10 @@ export async function runProcessor(
         : "";
       throw new Error(`${processor.recordType} did not complete: ${task?.lastError?.message ?? task?.reason}${hint}`);
     }
+    while (others.size > 0 && (await queue.drain()).claims > 0);
+    const [failed] = others.size > 0 ? (await queue.list({ state: "failed", limit: 1 })).items : [];
+    if (failed && failed.createdAt >= task.createdAt)
+      throw new Error(`${failed.recordType} did not complete: ${failed.lastError?.message}`);
     const result = { task, records: interruptions.records, rejected: await allRejected(queue, id), claims };
     await options.assert?.(database, result);
     return result;

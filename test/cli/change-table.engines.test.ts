@@ -48,7 +48,7 @@ describe("backfill", () => {
     const corrected = await run("backfill", table, "--set", "Balance = 1 + Balance");
     expect(corrected).toMatchObject({ code: 4, stderr: expect.stringMatching(/already changed.*--again/) });
     const rekeyed = await run("backfill", table, ...ADD_ONE, "--key", "Balance,Id");
-    expect(rekeyed).toMatchObject({ code: 4, stderr: expect.stringContaining("with no --key") });
+    expect(rekeyed).toMatchObject({ code: 2, stderr: expect.stringContaining("--set changes the key column") });
     expect(await balances(table)).toEqual([0, 1]);
   });
 

@@ -50,7 +50,10 @@ test("other flags do not go on with a half-done export, and --again leaves nothi
   const file = join(folder, "a.csv");
   await killMidway(table, "--to", file);
   const other = [table, "--to", `${folder}/./a.csv`, "--where", "id < 3"];
-  expect(await run(...other)).toMatchObject({ code: 4, stderr: expect.stringMatching(/with no --where.*--again/) });
+  expect(await run(...other)).toMatchObject({
+    code: 4,
+    stderr: expect.stringMatching(/--where was none and is now 'id<3'.*--again/),
+  });
   await expect.poll(async () => (await tasks())[0].state).not.toBe("running");
   expect((await run(...other, "--again")).code).toBe(0);
   expect([readFileSync(file, "utf8"), readdirSync(folder)]).toEqual([csvOf([1, 2]), ["a.csv"]]);

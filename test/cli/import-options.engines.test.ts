@@ -62,7 +62,7 @@ test("a resume may not read dates another way than the rows before it", async ()
   expect((await run("import", file, "--table", table, "--date-order", "mdy")).code).toBe(1);
   expect(await run("import", file, "--table", table, "--date-order", "dmy")).toMatchObject({
     code: 4,
-    stderr: expect.stringContaining("1,000 records with --date-order mdy"),
+    stderr: expect.stringMatching(/written 1,000 rows.*--date-order was .*mdy/),
   });
 });
 

@@ -116,7 +116,7 @@ describe("an import that is stopped", () => {
     const before = await ids(table);
     appendFileSync(file, "0,late\n");
     const { code, stderr } = await runImport(file, table);
-    expect([code, stderr]).toEqual([4, expect.stringMatching(/The file has changed .* Add --again/)]);
+    expect([code, stderr]).toEqual([4, expect.stringMatching(/The file has changed .* add --again/)]);
     expect(await ids(table)).toEqual(before);
   });
 });
@@ -135,9 +135,9 @@ test("a completed import reports exact counts, though its total began as an esti
   expect(stderr).toMatch(/completed \| 12,000 records/);
 });
 
-test("a missing table fails the import by name", async () => {
+test("a missing table is refused by name", async () => {
   const { code, stderr } = await runImport(saved("Id\n1\n"), "Nowhere");
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/The import failed. Table 'Nowhere' does not exist/)]);
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/Table 'Nowhere' does not exist/)]);
 });
 
 test.for([

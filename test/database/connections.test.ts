@@ -20,7 +20,8 @@ async function setUp(processor, { taskCount = 1, fault = () => {}, released = 0,
     if (text.includes("HasScripts")) return [{ DatabaseName: "AppDb", HasTasks: 1, HasScripts: 1 }];
     if (text.includes("SELECT Script")) return SCRIPTS.map((Script) => ({ Script }));
     if (text.includes("ORDER BY Priority")) return [...due].map((DataTaskId) => ({ DataTaskId, RecordType: "Job" }));
-    const task = text.includes("sp_getapplock") && due.delete(id) && [{ DataTaskId: id, Attempts: 0, ReadCount: 0 }];
+    const task = text.includes("sp_getapplock") &&
+      due.delete(id) && [{ DataTaskId: id, Attempts: 0, Crashes: 0, ReadCount: 0 }];
     const status = text.includes("AS HoldsLock") && [{ HoldsLock: 1, Owner }];
     const lock = /sp_(get|release)applock/.test(text) && [{ Result: text.includes("sp_getapplock") ? 0 : released }];
     return [task, status, lock].filter(Boolean).flat();

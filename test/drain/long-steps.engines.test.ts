@@ -29,6 +29,19 @@ async function drainWithLongStep(others, settings) {
   }
 }
 
+// First, since the others put the clock forward, and the time of the last turn with it.
+test.skipIf(onSqlServer)("thousands of empty tasks leave the event loop its turns", async () => {
+  let [done, longestRun, seen] = [0, 0, 0];
+  const queue = scratch.queue([step("Job", () => done++)]);
+  await enqueueMany(queue, "Job", 3000);
+  const turn = setInterval(() => {
+    longestRun = Math.max(longestRun, done - seen);
+    seen = done;
+  }, 1);
+  await queue.drain().finally(() => clearInterval(turn));
+  expect([done, Math.max(longestRun, done - seen) < 1500]).toEqual([3000, true]);
+});
+
 describe("while one step outlasts the drain's budget", () => {
   test("other tasks run in the free lanes, and the drain ends with that step", async () => {
     const { queue, release, draining } = await drainWithLongStep([step("Short")], { drainBudgetMilliseconds: 500 });
@@ -120,18 +133,6 @@ test("a daily drain does not hide that a fast service has stopped since", async 
   expect((await queue.health()).status).toBe("healthy");
   await queue.drain({ repeats: { everyMilliseconds: 10 } });
   await expect.poll(async () => (await queue.health()).status).toBe("unhealthy");
-});
-
-test.skipIf(onSqlServer)("thousands of empty tasks leave the event loop its turns", async () => {
-  let [done, longestRun, seen] = [0, 0, 0];
-  const queue = scratch.queue([step("Job", () => done++)]);
-  await enqueueMany(queue, "Job", 3000);
-  const turn = setInterval(() => {
-    longestRun = Math.max(longestRun, done - seen);
-    seen = done;
-  }, 1);
-  await queue.drain().finally(() => clearInterval(turn));
-  expect([done, Math.max(longestRun, done - seen) < 1500]).toEqual([3000, true]);
 });
 
 test("tasks of several types and priorities start in one order, past future ones", async () => {

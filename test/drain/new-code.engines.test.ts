@@ -1,7 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { defineProcessor, RejectRecord, RetryLater, tableSink, tableSource, updateRows } from "../../shared/index.js";
+import {
+  defineProcessor,
+  querySource,
+  RejectRecord,
+  RetryLater,
+  tableSink,
+  tableSource,
+  updateRows,
+} from "../../shared/index.js";
 import { useRanges } from "../etl/ranges/support.js";
 import { numbers, onSqlServer, range } from "../support/harness.js";
 
@@ -126,7 +134,7 @@ describe("tables, keys and versions", () => {
     const id = await begin(reading({ table }), { partitions });
     const seen = [];
     const next = reading({ table, key: "Rank" }, seen);
-    expect((await finish(next, id)).error).toMatch(/its key was 'id' and is now 'rank'.*--from-start/);
+    expect((await finish(next, id)).error).toMatch(/its key was 'id' and is now 'rank'.*`cursor: null`/);
     expect([(await finish(next, id, {})).state, seen]).toEqual(["failed", []]);
     expect(await finish(next, id, { cursor: null })).toMatchObject({
       state: "completed",
@@ -151,7 +159,9 @@ describe("tables, keys and versions", () => {
     const table = await scratch.numbered(COLUMNS, 30, (n) => `${n}, ${n * 100}, 0`);
     const id = await begin(adding({ table }));
     await finish(adding({ table, key: "Rank" }), id);
-    expect((await finish(adding({ table, key: "Rank" }), id, { cursor: "[1000]" })).state).toBe("completed");
+    expect((await finish(adding({ table, key: "Rank" }), id, { cursor: "[1000]", acceptChange: true })).state).toBe(
+      "completed",
+    );
     expect(await scratch.count(`${table} WHERE Balance = 1`)).toBe(30);
   });
 
@@ -182,23 +192,34 @@ describe("tables, keys and versions", () => {
     expect((await finish({ ...reading({ table, key: "Rank" }), version: 2 }, id)).completedCount).toBe(30);
   });
 
-  test("a changed where is noted in the log", async () => {
+  test("a changed where stops the task, names the change, and goes on only when that is accepted", async () => {
     const table = await ranked();
     const id = await begin(reading({ table, where: "Id > 0" }));
-    expect((await finish(reading({ table, where: "Id > 20" }), id)).completedCount).toBe(20);
-    expect(scratch.logs.filter(({ level }) => level === "warn")).toMatchObject([
-      { message: expect.stringContaining("where was 'Id > 0' and is now 'Id > 20'") },
-    ]);
+    const changed = reading({ table, where: "Id > 20" });
+    await finish(changed, id);
+    expect((await finish(changed, id, {})).lastError).toMatchObject({
+      code: "changed",
+      options: ["acceptChange", "cursor: null"],
+      changes: [{ part: "source", name: "where", was: "id>0", now: "id>20" }],
+    });
+    expect(await finish(changed, id, { acceptChange: true })).toMatchObject({ state: "completed", completedCount: 20 });
+  });
+
+  test("a where that is only spelt another way is no change", async () => {
+    const table = await ranked();
+    const id = await begin(reading({ table, where: "Id > 0" }));
+    expect((await finish(reading({ table, where: "[ID]>0 -- all" }), id)).completedCount).toBe(30);
   });
 
   test.each(['["7OO"]', "[7.5]", "[null]", "[[7]]", '[{"integer":"x"}]', "[true]"])(
     "the cursor %s is refused for an integer key",
     async (cursor) => {
       const table = await ranked();
-      for (const job of [reading({ table }), adding({ table })]) {
+      const query = { source: querySource({ sql: `SELECT Id FROM ${table}`, key: "Id" }), handle() {} };
+      for (const job of [reading({ table }), adding({ table }), query]) {
         const id = await begin(job);
         await deploy(job).cancel(id);
-        expect((await finish(job, id, { cursor })).error).toContain(`The cursor ${cursor}`);
+        expect((await finish(job, id, { cursor, repeatWrites: true })).error).toContain(`The cursor ${cursor}`);
       }
     },
   );

@@ -36,9 +36,9 @@ test("a sink puts the checkpoint off until it flushes, and resumes from the posi
     scratch,
     job(bufferedSink(file, 30, events), { transform: failsOnceAt(55) }),
   );
-  expect(task).toMatchObject({ cursor: "30", readCount: 30, completedCount: 30 });
+  expect(task).toMatchObject({ cursor: "50", readCount: 50, completedCount: 50 });
   await queue.drain();
-  expect([file, events]).toEqual([range(100), ["flush 30", "flush 30", "flush 30", "flush 10", "finish 100"]]);
+  expect([file, events]).toEqual([range(100), ["flush 30", "flush 20", "flush 30", "flush 20", "finish 100"]]);
   expect(await queue.get(id)).toMatchObject({ state: "completed", readCount: 100, completedCount: 100 });
 });
 
@@ -79,7 +79,7 @@ test("a source keeps the position that it opened with, until the task starts ove
     job({ write() {} }, { source, transform: (n) => (n > 50 ? Promise.reject("no") : n), maxAttempts: 2 }),
   );
   await queue.drain();
-  await queue.retry(id, { cursor: null });
+  await queue.retry(id, { cursor: null, repeatWrites: true });
   await queue.drain();
   expect(seen).toEqual([undefined, 0, undefined]);
 });
@@ -87,7 +87,7 @@ test("a source keeps the position that it opened with, until the task starts ove
 test.each([
   [() => ({ later: true }), "put off a checkpoint that was required"],
   [() => ({ position: new Date() }), "position cannot be stored: Date"],
-  [() => ({ position: "x".repeat(70_000) }), "over 64 KB"],
+  [() => ({ position: "x".repeat(70_000) }), "Over 64 KB"],
 ])("a flush that cannot be honoured fails the task (%#)", async (flush, message) => {
   const { task } = await runOnce(scratch, job({ write() {}, lifecycle: { flush } }, { transactional: true }));
   expect(task).toMatchObject({

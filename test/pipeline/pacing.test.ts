@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Pacer } from "../../shared/pipeline/pacer.js";
-import { LockingSize, PageSize } from "../../shared/pipeline/step-size.js";
+import { RateLimiter } from "../../shared/pipeline/rate.js";
+import { StepSize } from "../../shared/pipeline/step-size.js";
 
 const clock = vi.hoisted(() => ({ now: 0 }));
 vi.mock("../../shared/basics/waiting.js", () => ({ sleep: async (milliseconds) => (clock.now += milliseconds) }));
@@ -18,7 +18,7 @@ async function admitted(pacer, batches) {
 function pacerAt(rate) {
   clock.now = 0;
   vi.spyOn(performance, "now").mockImplementation(() => clock.now);
-  return new Pacer(rate, new AbortController().signal);
+  return new RateLimiter({ own: rate }, {});
 }
 
 test("maxRecordsPerSecond spaces records evenly, one by one or in batches", async () => {
@@ -33,8 +33,10 @@ test("a stall earns no burst afterwards", async () => {
 
 const settings = { dispatcherTimeoutMilliseconds: 60_000, sliceMilliseconds: 30_000 };
 
+const sized = (given) => new StepSize({ settings, rate: new RateLimiter({}), first: null, ...given });
+
 test("the limit shrinks when a page is too slow for the slice, and grows back when pages are quick", () => {
-  const size = new PageSize({ processor: {}, settings }, 100, null);
+  const size = sized({ largest: 100 });
   size.observe(100, 0, 30_000);
   expect([size.limit, size.stored]).toEqual([50, 50]);
   size.observe(50, 1, 1);
@@ -42,7 +44,7 @@ test("the limit shrinks when a page is too slow for the slice, and grows back wh
 });
 
 test("a low rate makes pages small enough to end within the timeout", () => {
-  const size = new PageSize({ processor: { maxRecordsPerSecond: 1 }, settings }, 1000, null);
+  const size = sized({ largest: 1000, rate: new RateLimiter({ own: 1 }) });
   expect(size.limit).toBe(7);
 });
 
@@ -55,12 +57,12 @@ function sizesOf(size, time, steps) {
 }
 
 test("a step that holds locks follows its time, up to the lock limit and down again", () => {
-  const size = new LockingSize({ processor: {}, settings }, 4000, 500);
+  const size = sized({ largest: 4000, first: 500, holdsLocks: true });
   expect(sizesOf(size, (rows) => rows / 100, 4)).toEqual([1000, 2000, 4000, 4000]);
   expect(sizesOf(size, (rows) => rows, 3)).toEqual([250, 250, 250]);
 });
 
 test("a cost that every step pays does not shrink it to one row", () => {
-  const size = new LockingSize({ processor: {}, settings }, 4000, 500);
+  const size = sized({ largest: 4000, first: 500, holdsLocks: true });
   expect(sizesOf(size, (rows) => 400 + rows / 100, 10).at(-1)).toBe(4000);
 });

@@ -1,10 +1,14 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Keepsakes } from "../../shared/pipeline/keepsakes.js";
-import { Pacer } from "../../shared/pipeline/pacer.js";
-import { Activity } from "../../shared/pipeline/step.js";
+import { openDatabase } from "../../shared/database/open.js";
+import { Activity } from "../../shared/pipeline/activity.js";
+import { UnsavedProgress } from "../../shared/pipeline/progress.js";
+import { RateLimiter } from "../../shared/pipeline/rate.js";
 import { doWork } from "../../shared/pipeline/work.js";
 import { RejectRecord } from "../../shared/processor/signals.js";
+
+/** Nothing connects to it. */
+const database = await openDatabase("sqlite:unused.db");
 
 const scenario = fc.record({
   /** The most records that each fetch gives, in turn. */
@@ -66,7 +70,7 @@ async function check({ shapes, total, bad, faults: plan, concurrency, retries, .
         for (const n of records) written.add(n);
       },
     };
-    const holder = {
+    const session = {
       activity: new Activity(),
       sliceOver: slice.signal,
       elapsed: () => 0,
@@ -92,12 +96,16 @@ async function check({ shapes, total, bad, faults: plan, concurrency, retries, .
       },
       settings: { ...sizes, queueSize: 16, sliceMilliseconds: 1000, dispatcherTimeoutMilliseconds: 2000 },
     };
-    const parts = { holder, pacer: new Pacer(), keepsakes: new Keepsakes(registration.processor, false) };
-    await doWork({ registration, tuning: {}, context: { signal: abort.signal }, ...parts }, { ...stored }).catch(
-      (error) => {
-        if (error.message !== "planned") throw error;
-      },
-    );
+    const task = { ...stored };
+    const parts = {
+      task,
+      session,
+      rate: new RateLimiter({}, {}),
+      unsaved: new UnsavedProgress(registration.processor, task),
+    };
+    await doWork({ registration, context: { signal: abort.signal, database }, ...parts }).catch((error) => {
+      if (error.message !== "planned") throw error;
+    });
     if (busy > 0) broken.push("work outlived its claim");
   }
 

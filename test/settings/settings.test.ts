@@ -22,7 +22,7 @@ test("with no variables, every setting has its default", () => {
     pollingIntervalMilliseconds: 5000,
     drainTimeoutSeconds: 30,
     unhealthyThreshold: 3,
-    outcomeRetentionDays: 14,
+
     maxWakeUps: 8,
   });
 });

@@ -17,13 +17,14 @@ test("a time that the clocks skip fires at the change", () => {
   ]);
 });
 
-test("a time that comes twice fires once", () => {
+test("a time that comes twice fires once, unless the schedule is for every hour", () => {
   expect(ticks("0 30 2 * * *", "Europe/Paris", "2027-10-30T12:00Z", 2)).toEqual(["10-31T00:30", "11-01T01:30"]);
-  expect(ticks("0 */30 * * * *", "America/New_York", "2027-11-07T04:45Z", 3)).toEqual([
-    "11-07T05:00",
-    "11-07T05:30",
-    "11-07T07:00",
-  ]);
+  const halfHours = ["05:00", "05:30", "06:00", "06:30", "07:00"].map((time) => `11-07T${time}`);
+  expect(ticks("0 */30 * * * *", "America/New_York", "2027-11-07T04:45Z", 5)).toEqual(halfHours);
+  const quarters = ticks("0 */15 * * * *", "Europe/Paris", "2027-10-30T23:50Z", 12).map((tick) =>
+    Date.parse(`2027-${tick}Z`),
+  );
+  expect(new Set(quarters.slice(1).map((tick, index) => tick - quarters[index]))).toEqual(new Set([15 * 60_000]));
 });
 
 test("a day of the week is the zone's own", () => {

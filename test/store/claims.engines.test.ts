@@ -4,10 +4,10 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Lane } from "../../shared/store/lane.js";
 import {
   clearMarker,
-  markSplit,
   saveCheckpoint,
   saveCompletion,
   saveFailure,
+  waitForPartitions,
 } from "../../shared/store/statements/claim.js";
 import { TaskStore } from "../../shared/store/store.js";
 import { enqueueMany, onSqlServer, range, step, useScratch } from "../support/harness.js";
@@ -67,8 +67,8 @@ test.each([
   ["a checkpoint", saveCheckpoint, { ...counts, cursor: "9", last: false, resetAttempts: false }],
   ["a failure", saveFailure, failure],
   ["completion", saveCompletion, false],
-  ["a split", markSplit, undefined],
-  ["a release", clearMarker, "now"],
+  ["a split", waitForPartitions, undefined],
+  ["a release", clearMarker, { due: "now" }],
 ])("%s changes the row only from the session that holds the lock", async (_, write, input) => {
   const [owner, stranger] = [await openLane(), await openLane()];
   const { key } = await owner.claim(await newQueue().enqueue("Job"));

@@ -79,21 +79,47 @@ SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 E
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 COMMIT TRANSACTION;
 
+-- ==== changeWithCheckpoint (statements/claim.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRY
+BEGIN TRANSACTION;
+UPDATE TheTable SET x = 1
+  ;SET @spillway_claim_completedCount = @@ROWCOUNT;
+  IF @spillway_claim_completedCount <> @spillway_claim_readCount SET @spillway_claim_readCount = (SELECT 1);
+SET @spillway_claim_droppedCount = CASE WHEN @spillway_claim_readCount > @spillway_claim_completedCount THEN @spillway_claim_readCount - @spillway_claim_completedCount ELSE 0 END;
+UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @spillway_claim_cursor, FetchCursor = @spillway_claim_cursor, SourceExhausted = @spillway_claim_last, Basis = @spillway_claim_bookkeeping, Positions = @spillway_claim_positions,
+  ReadCount = ReadCount + @spillway_claim_readCount, CompletedCount = CompletedCount + @spillway_claim_completedCount,
+  RejectedCount = RejectedCount + @spillway_claim_rejectedCount, DroppedCount = DroppedCount + @spillway_claim_droppedCount,
+  TotalCount = COALESCE(CAST(@spillway_claim_totalCount AS bigint), TotalCount), PageLimit = CAST(@spillway_claim_pageLimit AS int),
+  Attempts = CASE WHEN @spillway_claim_resetAttempts = 1 THEN 0 ELSE Attempts END, Crashes = 0, CheckpointAt = SYSDATETIMEOFFSET(),
+  Result = COALESCE(@spillway_claim_result, Result), Writes = COALESCE(@spillway_claim_writes, Writes)
+WHERE DataTaskId = CAST(@spillway_claim_id AS uniqueidentifier) AND Owner = @spillway_claim_owner AND APPLOCK_MODE('public', @spillway_claim_lock, 'Session') = 'Exclusive';
+  IF @@ROWCOUNT = 1 BEGIN COMMIT TRANSACTION; END ELSE ROLLBACK TRANSACTION;
+  END TRY
+BEGIN CATCH
+  IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;
+  THROW;
+  END CATCH;
+SELECT @spillway_claim_readCount AS ReadCount, @spillway_claim_completedCount AS CompletedCount;
+SELECT CASE WHEN APPLOCK_MODE('public', @spillway_claim_lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
+FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@spillway_claim_id AS uniqueidentifier);
+
 -- ==== clearMarker (statements/claim.ts) ====
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = SYSDATETIMEOFFSET(), HeldBecause = @reason WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = SYSDATETIMEOFFSET(), HeldBecause = @reason, Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = DueAt, HeldBecause = @reason WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = DueAt, HeldBecause = @reason, Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = CAST(@dueAt AS datetimeoffset), HeldBecause = @reason WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = CAST(@dueAt AS datetimeoffset), HeldBecause = @reason, Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
 
 -- ==== readStatus (statements/claim.ts) ====
@@ -115,7 +141,7 @@ UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCu
   RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
   TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
   Attempts = CASE WHEN @resetAttempts = 1 THEN 0 ELSE Attempts END, Crashes = 0, CheckpointAt = SYSDATETIMEOFFSET(),
-  Result = COALESCE(@result, Result)
+  Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes)
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
@@ -125,17 +151,17 @@ COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET PageLimit = NULL,
+UPDATE [DataProcessor].[DataTaskRequests] SET Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-    ExclusiveKey, NotNeeded, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
+    ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
@@ -145,17 +171,19 @@ COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET ReadCount = COALESCE((SELECT SUM(p.ReadCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier)), 0), CompletedCount = COALESCE((SELECT SUM(p.CompletedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier)), 0), DroppedCount = COALESCE((SELECT SUM(p.DroppedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier)), 0), TotalCount = (SELECT SUM(p.TotalCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier)),
+UPDATE [DataProcessor].[DataTaskRequests] SET ReadCount = COALESCE((SELECT SUM(p.ReadCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), CompletedCount = COALESCE((SELECT SUM(p.CompletedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), DroppedCount = COALESCE((SELECT SUM(p.DroppedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), TotalCount = (SELECT SUM(p.TotalCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-    ExclusiveKey, NotNeeded, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
+    ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
+INSERT INTO [DataProcessor].[DataTaskRequestsReceipts] (DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount, FinishedAt)
+SELECT DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
@@ -170,19 +198,17 @@ UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCu
   RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
   TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
   Attempts = CASE WHEN @resetAttempts = 1 THEN 0 ELSE Attempts END, Crashes = 0, CheckpointAt = SYSDATETIMEOFFSET(),
-  Result = COALESCE(@result, Result),
+  Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-UPDATE t SET SavedState = @state, StateVersion = StateVersion + 1, SavedBy = CAST(@id AS uniqueidentifier), SavedAt = SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequestsTurns] t WITH (FORCESEEK)
-WHERE TurnHash = (SELECT c.TurnHash FROM [DataProcessor].[DataTaskRequests] c WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive');
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-    ExclusiveKey, NotNeeded, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
+    ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
@@ -199,7 +225,7 @@ UPDATE [DataProcessor].[DataTaskRequests] SET
   Crashes = CASE WHEN @costsAttempt = 1 THEN 0 ELSE Crashes END,
   PageLimit = COALESCE(CAST(@pageLimit AS int), PageLimit), Basis = COALESCE(@bookkeeping, Basis),
   Halted = @halt, DueAt = DATEADD(millisecond, @delayMilliseconds, SYSDATETIMEOFFSET()),
-  LastError = @message, LastErrorPhase = @phase, LastErrorAt = SYSDATETIMEOFFSET()
+  LastError = @message, LastErrorPhase = @phase, LastErrorDetail = @detail, LastErrorAt = SYSDATETIMEOFFSET()
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId)
 SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Standing = 'failed';
@@ -236,8 +262,8 @@ UPDATE [DataProcessor].[DataTaskRequests] SET Crashes = Crashes + CASE WHEN Owne
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing = 'queued' AND Parked = 0 AND DueAt <= SYSDATETIMEOFFSET() AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, Owner, TraceParent,
-  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked, RunsWhen,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN EXISTS (
   SELECT 1 FROM [DataProcessor].[DataTaskRequestsDependencies] d WITH (READUNCOMMITTED) WHERE d.DataTaskId = COALESCE(t.PartitionOf, t.DataTaskId))
   THEN 1 ELSE 0 END AS HasParents
@@ -339,11 +365,11 @@ UPDATE [DataProcessor].[DataTaskRequests]
 SET RejectedCount = RejectedCount - (SELECT p.RejectedCount FROM [DataProcessor].[DataTaskRequests] p WHERE p.DataTaskId = CAST(@id AS uniqueidentifier))
 WHERE DataTaskId = CAST(@wholeId AS uniqueidentifier);
 UPDATE [DataProcessor].[DataTaskRequests] SET ReadCount = 0, CompletedCount = 0, RejectedCount = 0, DroppedCount = 0,
-  TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL
+  TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL, Writes = NULL
 WHERE DataTaskId = CAST(@id AS uniqueidentifier);
 DELETE FROM [DataProcessor].[DataTaskRequestsDependencies] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND DependsOnId IN (
   SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WITH (FORCESEEK) WHERE PartitionOf = CAST(@id AS uniqueidentifier) AND PartitionOf IS NOT NULL
-  UNION ALL SELECT DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WHERE PartitionOf = CAST(@id AS uniqueidentifier));
+  UNION ALL SELECT DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WHERE PartitionOf = CAST(@id AS uniqueidentifier) AND PartitionOf IS NOT NULL);
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
@@ -374,6 +400,10 @@ SELECT @@ROWCOUNT AS Changed;
 COMMIT TRANSACTION;
 
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) VALUES (CAST(@id AS uniqueidentifier));
+
+-- ==== saveBookkeeping (statements/control.ts) ====
+
+UPDATE t SET Basis = @bookkeeping FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
 
 -- ==== findMissingRights (statements/diagnosis.ts) ====
 
@@ -412,6 +442,12 @@ INSERT INTO [DataProcessor].[DataTaskRequestsHistory] (DataTaskId) SELECT DataTa
 UPDATE [DataProcessor].[DataTaskRequestsHistory] SET DataTaskId = DataTaskId WHERE 1 = 0;
 
 DELETE FROM [DataProcessor].[DataTaskRequestsHistory] WHERE 1 = 0;
+
+INSERT INTO [DataProcessor].[DataTaskRequestsReceipts] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequestsReceipts] WHERE 1 = 0;
+
+UPDATE [DataProcessor].[DataTaskRequestsReceipts] SET DataTaskId = DataTaskId WHERE 1 = 0;
+
+DELETE FROM [DataProcessor].[DataTaskRequestsReceipts] WHERE 1 = 0;
 
 INSERT INTO [DataProcessor].[DataTaskRequestsKeys] (KeyHash) SELECT KeyHash FROM [DataProcessor].[DataTaskRequestsKeys] WHERE 1 = 0;
 
@@ -497,7 +533,7 @@ DELETE t FROM [DataProcessor].[DataTaskRequestsKeys] t WITH (FORCESEEK) WHERE Ta
 DELETE t FROM [DataProcessor].[DataTaskRequestsKeys] t WITH (FORCESEEK)
 WHERE TargetId IN (SELECT WorkflowId FROM [DataProcessor].[DataTaskRequestsOutcomes] WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)))
   AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] w WITH (FORCESEEK) WHERE w.WorkflowId = t.TargetId AND w.WorkflowId IS NOT NULL)
-  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] o WHERE o.WorkflowId = t.TargetId AND o.DataTaskId NOT IN (CAST(@id0 AS uniqueidentifier)));
+  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] o WHERE o.WorkflowId = t.TargetId AND o.WorkflowId IS NOT NULL AND o.DataTaskId NOT IN (CAST(@id0 AS uniqueidentifier)));
 DELETE t FROM [DataProcessor].[DataTaskRequestsOutcomes] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
 DELETE t FROM [DataProcessor].[DataTaskRequestsDependencies] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
 DELETE t FROM [DataProcessor].[DataTaskRequestsRejections] t WITH (FORCESEEK) WHERE WholeId IN (CAST(@id0 AS uniqueidentifier));
@@ -509,13 +545,14 @@ COMMIT TRANSACTION;
 SELECT o.DataTaskId, o.RejectedCount, o.WorkflowId FROM [DataProcessor].[DataTaskRequestsOutcomes] o WITH (READCOMMITTEDLOCK, READPAST)
 WHERE o.FinishedAt <= DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET())
   AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.DataTaskId = o.PartitionOf)
-  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.WorkflowId = o.WorkflowId)
-  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] w WHERE w.WorkflowId = o.WorkflowId AND w.FinishedAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()))
+  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.WorkflowId = o.WorkflowId AND t.WorkflowId IS NOT NULL)
+  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] w
+  WHERE w.WorkflowId = o.WorkflowId AND w.WorkflowId IS NOT NULL AND w.FinishedAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()))
 ORDER BY o.FinishedAt OFFSET 0 ROWS FETCH NEXT 500 ROWS ONLY;
 
 SELECT CASE WHEN APPLOCK_TEST('public', N'spillway.enqueuewithparents.dataprocessor.datataskrequests', 'Exclusive', 'Session') = 1 THEN 1 ELSE 0 END AS Free;
 
-SELECT DataTaskId, RejectedCount FROM [DataProcessor].[DataTaskRequestsOutcomes] WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier));
+SELECT DataTaskId, RejectedCount FROM [DataProcessor].[DataTaskRequestsOutcomes] WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL;
 
 -- ==== beat (statements/heartbeat.ts) ====
 
@@ -532,6 +569,12 @@ UPDATE [DataProcessor].[DataTaskRequestsHeartbeat] SET FailedCycles = FailedCycl
 SELECT BeatAt, ExpectedBy, FailedCycles, SYSDATETIMEOFFSET() AS ReadAt,
   CASE WHEN HeldBy IS NULL THEN NULL WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(HeldBy AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN HeldBy END AS HeldBy
 FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED);
+
+-- ==== settleRetention (statements/heartbeat.ts) ====
+
+SELECT RetentionDays FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED);
+
+UPDATE [DataProcessor].[DataTaskRequestsHeartbeat] SET RetentionDays = @given;
 
 -- ==== listEvents (statements/history.ts) ====
 
@@ -618,19 +661,21 @@ COMMIT TRANSACTION;
 
 SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM (
   SELECT CreatedAt, DataTaskId FROM (
-    SELECT CreatedAt, DataTaskId FROM [DataProcessor].[DataTaskRequests] WITH (READCOMMITTEDLOCK, READPAST)
+    SELECT CreatedAt, DataTaskId FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
     WHERE CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-      AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
+      AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType)) AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
+        OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
+        OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
     ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY) live
   UNION
   SELECT CreatedAt, DataTaskId FROM (
-    SELECT CreatedAt, DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READCOMMITTEDLOCK, READPAST)
+    SELECT CreatedAt, DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED)
     WHERE CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
       AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
     ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY) completed) listed
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
-SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READCOMMITTEDLOCK, READPAST)
+SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED)
 WHERE CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
   AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
   AND (CHARINDEX(LOWER(@search), LOWER(RecordType)) > 0 OR CHARINDEX(LOWER(@search), LOWER(Name)) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(DataTaskId AS nvarchar(36)))) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(WorkflowId AS nvarchar(36)))) > 0)
@@ -640,21 +685,25 @@ WITH claimed AS (
   SELECT r.DataTaskId, COALESCE(r.PartitionOf, r.DataTaskId) AS WholeId FROM [DataProcessor].[DataTaskRequests] r WITH (READUNCOMMITTED)
   WHERE CASE WHEN r.Owner IS NULL THEN 0 WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(r.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 END = 1
     AND r.Owner IS NOT NULL)
-SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequests] WITH (READCOMMITTEDLOCK, READPAST)
+SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
 WHERE DataTaskId IN (SELECT DataTaskId FROM claimed UNION ALL SELECT WholeId FROM claimed)
   AND CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
+  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType)) AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
+    OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
+    OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
 WITH claimed AS (
   SELECT r.DataTaskId, COALESCE(r.PartitionOf, r.DataTaskId) AS WholeId FROM [DataProcessor].[DataTaskRequests] r WITH (READUNCOMMITTED)
   WHERE CASE WHEN r.Owner IS NULL THEN 0 WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(r.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 END = 1
     AND r.Owner IS NOT NULL)
-SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequests] WITH (READCOMMITTEDLOCK, READPAST)
+SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
 WHERE Standing IN ('queued', 'split')
   AND DataTaskId NOT IN (SELECT DataTaskId FROM claimed UNION ALL SELECT WholeId FROM claimed)
   AND CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
+  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType)) AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
+    OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
+    OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
 -- ==== readParentResults (statements/parents.ts) ====
@@ -669,9 +718,10 @@ SELECT d.DependsOnId, CASE WHEN c.WorkflowId IS NOT NULL THEN COALESCE(p.Name, o
   p.Standing, COALESCE(o.NotNeeded, d.ParentNotNeeded) AS NotNeeded,
   CASE WHEN (p.Standing NOT IN ('failed', 'skipped', 'cancelled') OR EXISTS (
     SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
-    WHERE part.PartitionOf = p.DataTaskId AND part.Standing IN ('queued', 'paused'))) THEN 1 ELSE 0 END AS HasWorkLeft,
+    WHERE part.PartitionOf = p.DataTaskId AND part.PartitionOf IS NOT NULL AND part.Standing IN ('queued', 'paused'))) THEN 1 ELSE 0 END AS HasWorkLeft,
   CASE WHEN p.DataTaskId IS NULL THEN 0 WHEN (APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 OR EXISTS (
-    SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED) WHERE part.PartitionOf = p.DataTaskId AND APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(part.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1 ELSE 0 END AS Locked,
+    SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
+    WHERE part.PartitionOf = p.DataTaskId AND part.PartitionOf IS NOT NULL AND APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(part.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1 ELSE 0 END AS Locked,
   LEN(COALESCE(o.Result, d.ParentResult)) AS ResultLength, COALESCE(cause.LastError, p.LastError) AS Error
 FROM [DataProcessor].[DataTaskRequestsDependencies] d WITH (FORCESEEK)
   LEFT JOIN [DataProcessor].[DataTaskRequestsOutcomes] o WITH (FORCESEEK) ON o.DataTaskId = d.DependsOnId
@@ -693,36 +743,41 @@ WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND Satisfied = 0;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, Owner, TraceParent,
-  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked, RunsWhen,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END AS Locked
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND DataTaskId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND DataTaskId IS NOT NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND DataTaskId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, Owner, TraceParent,
-  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked, RunsWhen,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END AS Locked
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, Owner, TraceParent,
-  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked, RunsWhen,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END AS Locked
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL;
+
+-- ==== readReceipts (statements/receipts.ts) ====
+
+SELECT DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount, FinishedAt FROM [DataProcessor].[DataTaskRequestsReceipts] WITH (FORCESEEK)
+WHERE RecordType = @recordType ORDER BY FinishedAt DESC;
 
 -- ==== countOnWhole (statements/rejections.ts) ====
 
@@ -772,7 +827,7 @@ WHERE h.RunsWhen IS NOT NULL AND h.Blocked = 1 AND h.SourceExhausted = 0
   SELECT 1 FROM [DataProcessor].[DataTaskRequestsDependencies] u WITH (READUNCOMMITTED) JOIN [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED) ON p.DataTaskId = u.DependsOnId
   WHERE u.DataTaskId = h.DataTaskId AND u.Satisfied = 0 AND (p.Standing NOT IN ('failed', 'skipped', 'cancelled') OR EXISTS (
       SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
-      WHERE part.PartitionOf = p.DataTaskId AND part.Standing IN ('queued', 'paused'))));
+      WHERE part.PartitionOf = p.DataTaskId AND part.PartitionOf IS NOT NULL AND part.Standing IN ('queued', 'paused'))));
 
 UPDATE t SET Blocked = 0, SkippedBy = NULL, DueAt = CASE WHEN DueAt > SYSDATETIMEOFFSET() THEN DueAt ELSE SYSDATETIMEOFFSET() END FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND Blocked = 1 AND SourceExhausted = 0;
 
@@ -890,7 +945,7 @@ WHERE h.RunsWhen IS NOT NULL AND h.Blocked = 1 AND h.SourceExhausted = 0
   SELECT 1 FROM [DataProcessor].[DataTaskRequestsDependencies] u WITH (READUNCOMMITTED) JOIN [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED) ON p.DataTaskId = u.DependsOnId
   WHERE u.DataTaskId = h.DataTaskId AND u.Satisfied = 0 AND (p.Standing NOT IN ('failed', 'skipped', 'cancelled') OR EXISTS (
       SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
-      WHERE part.PartitionOf = p.DataTaskId AND part.Standing IN ('queued', 'paused'))));
+      WHERE part.PartitionOf = p.DataTaskId AND part.PartitionOf IS NOT NULL AND part.Standing IN ('queued', 'paused'))));
 
 UPDATE t SET Blocked = 0, SkippedBy = NULL, DueAt = CASE WHEN DueAt > SYSDATETIMEOFFSET() THEN DueAt ELSE SYSDATETIMEOFFSET() END FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND Blocked = 1 AND SourceExhausted = 0;
 
@@ -1020,7 +1075,8 @@ SELECT HolderId, SavedState, StateVersion, SavedBy, @@ROWCOUNT AS Locked, CASE W
   WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] h WITH (READUNCOMMITTED)
   WHERE h.DataTaskId = u.HolderId AND h.Standing IN ('queued', 'split', 'paused')) THEN 1
   WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED)
-  WHERE p.PartitionOf = u.HolderId AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
+  WHERE p.PartitionOf = u.HolderId AND p.PartitionOf IS NOT NULL
+    AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
   WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(u.HolderId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END AS Held
 FROM [DataProcessor].[DataTaskRequestsTurns] u WITH (FORCESEEK) WHERE TurnHash = @hash;
 COMMIT TRANSACTION;
@@ -1033,7 +1089,7 @@ UPDATE t SET Parked = 1, StartedAt = CASE WHEN CheckpointAt IS NULL AND LastErro
 WHERE DataTaskId = CAST(@id AS uniqueidentifier);
 UPDATE [DataProcessor].[DataTaskRequests] SET Parked = 1 WHERE DataTaskId IN (
   SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WITH (READCOMMITTEDLOCK, READPAST)
-  WHERE TurnHash = @hash AND Standing = 'queued' AND Parked = 0 AND Owner IS NULL AND DueAt <= SYSDATETIMEOFFSET()
+  WHERE TurnHash = @hash AND TurnHash IS NOT NULL AND Standing = 'queued' AND Parked = 0 AND Owner IS NULL AND DueAt <= SYSDATETIMEOFFSET()
     AND COALESCE(PartitionOf, DataTaskId) <> CAST(@firstId AS uniqueidentifier)
   ORDER BY Parked OFFSET 0 ROWS FETCH NEXT 2000 ROWS ONLY);
 DELETE t FROM [DataProcessor].[DataTaskRequestsHistory] t WITH (FORCESEEK) WHERE WholeId = CAST(@id AS uniqueidentifier) AND Kind = 'start'
@@ -1042,12 +1098,13 @@ COMMIT TRANSACTION;
 
 -- ==== passTurns (statements/turns.ts) ====
 
-SELECT TurnHash, HolderId, CASE WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED) WHERE k.TurnHash = u.TurnHash AND k.Standing = 'queued' AND k.Parked = 1) THEN 1 ELSE 0 END AS HasParked FROM [DataProcessor].[DataTaskRequestsTurns] u WITH (READUNCOMMITTED)
-WHERE CASE WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED) WHERE k.TurnHash = u.TurnHash AND k.Standing = 'queued' AND k.Parked = 1) OR (StateVersion = 0 AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED) WHERE k.TurnHash = u.TurnHash)) THEN CASE WHEN u.HolderId IS NULL THEN 0
+SELECT TurnHash, HolderId, CASE WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED) WHERE k.TurnHash = u.TurnHash AND k.TurnHash IS NOT NULL AND k.Standing = 'queued' AND k.Parked = 1) THEN 1 ELSE 0 END AS HasParked FROM [DataProcessor].[DataTaskRequestsTurns] u WITH (READUNCOMMITTED)
+WHERE CASE WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED) WHERE k.TurnHash = u.TurnHash AND k.TurnHash IS NOT NULL AND k.Standing = 'queued' AND k.Parked = 1) OR (StateVersion = 0 AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED) WHERE k.TurnHash = u.TurnHash AND k.TurnHash IS NOT NULL)) THEN CASE WHEN u.HolderId IS NULL THEN 0
   WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] h WITH (READUNCOMMITTED)
   WHERE h.DataTaskId = u.HolderId AND h.Standing IN ('queued', 'split', 'paused')) THEN 1
   WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED)
-  WHERE p.PartitionOf = u.HolderId AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
+  WHERE p.PartitionOf = u.HolderId AND p.PartitionOf IS NOT NULL
+    AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
   WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(u.HolderId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END ELSE 1 END = 0;
 
 DELETE FROM [DataProcessor].[DataTaskRequestsTurns] WITH (READCOMMITTEDLOCK, READPAST) WHERE HolderId IN (CAST(@id0 AS uniqueidentifier)) AND StateVersion = 0;
@@ -1058,19 +1115,41 @@ SELECT TurnHash, HolderId FROM [DataProcessor].[DataTaskRequestsTurns] u WITH (R
   WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] h WITH (READUNCOMMITTED)
   WHERE h.DataTaskId = u.HolderId AND h.Standing IN ('queued', 'split', 'paused')) THEN 1
   WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED)
-  WHERE p.PartitionOf = u.HolderId AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
+  WHERE p.PartitionOf = u.HolderId AND p.PartitionOf IS NOT NULL
+    AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
   WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(u.HolderId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END = 1;
 
 -- ==== readNextInLine (statements/turns.ts) ====
 
-SELECT DataTaskId, PartitionOf FROM [DataProcessor].[DataTaskRequests] WITH (READCOMMITTEDLOCK, READPAST)
-WHERE TurnHash = @hash AND Standing = 'queued' AND DueAt <= SYSDATETIMEOFFSET()
+SELECT DataTaskId, PartitionOf FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
+WHERE TurnHash = @hash AND TurnHash IS NOT NULL AND Standing = 'queued' AND DueAt <= SYSDATETIMEOFFSET()
+  AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
+    OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
+    OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
 ORDER BY Priority DESC, DueAt, DataTaskId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
+
+-- ==== readOtherHolders (statements/turns.ts) ====
+
+SELECT t.DataTaskId, t.Parameters FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
+  JOIN [DataProcessor].[DataTaskRequestsTurns] u WITH (READUNCOMMITTED) ON u.TurnHash = t.TurnHash AND u.HolderId = t.DataTaskId
+WHERE t.RecordType = @recordType AND t.StateSeenVersion IS NOT NULL AND t.TurnHash <> @turnHash AND CASE WHEN u.HolderId IS NULL THEN 0
+  WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] h WITH (READUNCOMMITTED)
+  WHERE h.DataTaskId = u.HolderId AND h.Standing IN ('queued', 'split', 'paused')) THEN 1
+  WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED)
+  WHERE p.PartitionOf = u.HolderId AND p.PartitionOf IS NOT NULL
+    AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
+  WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(u.HolderId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END = 1
+  AND (APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0
+    OR ((t.CheckpointAt IS NOT NULL OR t.SourceExhausted = 1) AND COALESCE(t.HeldBecause, '') <> @waiting));
 
 -- ==== readStateSeen (statements/turns.ts) ====
 
 SELECT StateSeen, StateSeenVersion FROM [DataProcessor].[DataTaskRequests] WITH (FORCESEEK)
 WHERE DataTaskId = CAST(@wholeId AS uniqueidentifier) AND StateSeenVersion IS NOT NULL;
+
+-- ==== readStateVersion (statements/turns.ts) ====
+
+SELECT StateVersion, SavedBy FROM [DataProcessor].[DataTaskRequestsTurns] WITH (FORCESEEK) WHERE TurnHash = @hash;
 
 -- ==== saveStateSeen (statements/turns.ts) ====
 
@@ -1102,22 +1181,23 @@ SELECT WorkflowId, Standing, Running, COUNT(*) AS Tasks FROM (
   SELECT t.WorkflowId, t.Standing, CASE WHEN t.Owner IS NULL AND t.Partitions IS NULL THEN 0
     WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1
     WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED)
-    WHERE p.PartitionOf = t.DataTaskId AND p.Owner IS NOT NULL AND APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0) THEN 1
+    WHERE p.PartitionOf = t.DataTaskId AND p.PartitionOf IS NOT NULL AND p.Owner IS NOT NULL AND APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0) THEN 1
     ELSE 0 END AS Running
-  FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.WorkflowId IN (CAST(@id0 AS uniqueidentifier))
+  FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND t.WorkflowId IS NOT NULL
   UNION ALL
-  SELECT WorkflowId, 'completed', 0 FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED) WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier))) members
+  SELECT WorkflowId, 'completed', 0 FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED)
+  WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL) members
 GROUP BY WorkflowId, Standing, Running;
 
 -- ==== forgetEmptyWorkflows (statements/workflows.ts) ====
 
 SELECT w.WorkflowId FROM [DataProcessor].[DataTaskRequestsWorkflows] w WITH (READCOMMITTEDLOCK, READPAST)
-WHERE w.CreatedAt <= DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId)
+WHERE w.CreatedAt <= DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL)
 ORDER BY w.CreatedAt OFFSET 0 ROWS FETCH NEXT 2000 ROWS ONLY;
 
 DELETE t FROM [DataProcessor].[DataTaskRequestsWorkflows] t WITH (FORCESEEK) WHERE WorkflowId IN (
   SELECT w.WorkflowId FROM [DataProcessor].[DataTaskRequestsWorkflows] w WITH (READCOMMITTEDLOCK, READPAST)
-  WHERE w.WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId));
+  WHERE w.WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL) AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] m WITH (READUNCOMMITTED) WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL));
 
 -- ==== insertWorkflows (statements/workflows.ts) ====
 

@@ -17,7 +17,7 @@ export class SqliteDriver implements Driver {
   readonly engine = "sqlite";
   readonly saturated = false;
   readonly errors = sqliteErrors;
-  readonly #path: string;
+  readonly address: string;
   readonly #throwAwayFolder: string | undefined;
   readonly #writer = new WriterQueue();
   readonly #stints = new Stints();
@@ -28,7 +28,7 @@ export class SqliteDriver implements Driver {
   constructor(path: string) {
     // Sessions are separate connections, and those cannot share a database that is really in memory.
     this.#throwAwayFolder = path === ":memory:" ? mkdtempSync(join(tmpdir(), "spillway-")) : undefined;
-    this.#path = this.#throwAwayFolder ? join(this.#throwAwayFolder, "app.db") : resolve(path);
+    this.address = this.#throwAwayFolder ? join(this.#throwAwayFolder, "app.db") : resolve(path);
   }
 
   async borrow(options?: RequestOptions): Promise<Lease<SqliteConnection>> {
@@ -60,7 +60,7 @@ export class SqliteDriver implements Driver {
 
   /** Beside the real file, so that processes that reach it through different links still see each other. */
   #files(): SessionFiles {
-    this.#sessionFiles ??= new SessionFiles(`${realpathSync(this.#path)}-sessions`);
+    this.#sessionFiles ??= new SessionFiles(`${realpathSync(this.address)}-sessions`);
     return this.#sessionFiles;
   }
 
@@ -68,8 +68,8 @@ export class SqliteDriver implements Driver {
     if (this.#closed) throw new SpillwayError("database-unavailable", "The database has been closed.");
     let opened: NativeDatabase | undefined;
     try {
-      mkdirSync(dirname(this.#path), { recursive: true });
-      const native = openNative(this.#path);
+      mkdirSync(dirname(this.address), { recursive: true });
+      const native = openNative(this.address);
       opened = native;
       await this.#writer.whenFree(() => native.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"), options);
       native.function("session_alive", (id) => Number(this.#files().isAlive(String(id))));
@@ -79,7 +79,7 @@ export class SqliteDriver implements Driver {
     } catch (cause) {
       opened?.close();
       options?.signal?.throwIfAborted();
-      throw new SpillwayError("database-unavailable", `Cannot open ${this.#path}: ${messageOf(cause)}`, { cause });
+      throw new SpillwayError("database-unavailable", `Cannot open ${this.address}: ${messageOf(cause)}`, { cause });
     }
   }
 }

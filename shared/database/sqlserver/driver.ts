@@ -30,6 +30,7 @@ function numberLoginErrors(tds: tedious.Connection): void {
 export class SqlServerDriver implements Driver {
   readonly engine = "sqlserver";
   readonly errors = sqlServerErrors;
+  readonly address: string;
   readonly #target: SqlServerTarget;
   readonly #pool: Pool;
   readonly #wrappers = new WeakMap<tedious.Connection, SqlServerConnection>();
@@ -37,6 +38,7 @@ export class SqlServerDriver implements Driver {
 
   constructor(target: SqlServerTarget) {
     this.#target = target;
+    this.address = `${target.server}/${target.options.database ?? ""}`.toLowerCase();
     this.#pool = new mssql.ConnectionPool({
       ...(this.#configuration() as mssql.config),
       // The default spends a SELECT 1 on every request.

@@ -1,8 +1,10 @@
 import { resolve, win32 } from "node:path";
 import { z } from "zod";
 import { unrecoverable } from "../../basics/errors.js";
-import type { Context, Sink } from "../../processor/types.js";
-import { checkOptions, READY_BATCH_SIZE } from "../parts/options.js";
+import type { Context } from "../../processor/context.js";
+import type { Opened } from "../../processor/lifecycle.js";
+import type { Sink } from "../../processor/parts.js";
+import { OptionRules, READY_BATCH_SIZE } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
 import { type BlobFolder, type BlobWriter, BlockBlob } from "./block-blob.js";
 import type { Destination } from "./destination.js";
@@ -46,9 +48,11 @@ const optionsSchema = z
     error: "Expected a name, since folder is given",
   });
 
+export const fileSinkRules = new OptionRules("fileSink", optionsSchema);
+
 /** Writes CSV or JSON Lines. The file appears only when it is whole, and holds each record once after any crash. */
 export function fileSink<Item = unknown>(options: FileSinkOptions): Sink<Item> {
-  checkOptions("fileSink", optionsSchema, options);
+  fileSinkRules.check(options);
   if (typeof options.file === "string") checkName(options.file, options.folder);
   const form = formOf(options);
   const writerOf = perClaim(async (context) => {
@@ -60,6 +64,17 @@ export function fileSink<Item = unknown>(options: FileSinkOptions): Sink<Item> {
     );
   });
   const opened = new WeakSet<FileWriter>();
+  const about = ({ name }: FileWriter): Opened => ({
+    identity: { file: name },
+    options: fileSinkRules.factsOf({
+      ...options,
+      file: undefined,
+      folder: undefined,
+      format: form.format,
+      forSpreadsheet: form.forSpreadsheet || undefined,
+    }),
+    repeatable: "from-start",
+  });
 
   return {
     batchSize: READY_BATCH_SIZE,
@@ -77,8 +92,9 @@ export function fileSink<Item = unknown>(options: FileSinkOptions): Sink<Item> {
           throw unrecoverable("fileSink writes one file in order, so leave the processor's concurrency at 1.");
         const writer = await writerOf(context);
         opened.add(writer);
-        return writer.open(context);
+        return { ...about(writer), startOver: await writer.open(context) };
       },
+      inspect: async (context) => about(await writerOf(context)),
       flush: async (context) => (await writerOf(context)).flush(context),
       finish: async (context) => (await writerOf(context)).finish(context),
     },
@@ -99,8 +115,10 @@ function formOf({ file, format: given, forSpreadsheet = false, columns }: FileSi
   const name = typeof file === "string" ? file : file.name;
   const [, ending = "", gz] = /(\.\w+?)??(\.gz)?$/.exec(name.toLowerCase()) ?? [];
   const format = given ?? (ending === ".csv" ? "csv" : /^\.(jsonl?|ndjson)$/.test(ending) ? "jsonl" : undefined);
-  if (!format) throw unrecoverable(`fileSink: '${name}' does not end in .csv or .jsonl, so give \`format\`.`);
-  if (forSpreadsheet && format !== "csv") throw unrecoverable("fileSink: `forSpreadsheet` is only for CSV.");
+  if (!format)
+    throw unrecoverable(`'${name}' does not end in .csv or .jsonl, so give \`format\`.`, { options: ["format"] });
+  if (forSpreadsheet && format !== "csv")
+    throw unrecoverable("`forSpreadsheet` is only for CSV.", { options: ["forSpreadsheet"] });
   return { format, gzip: gz !== undefined, forSpreadsheet, columns };
 }
 

@@ -1,9 +1,11 @@
-import { createHash } from "node:crypto";
+import { digestOf } from "../../basics/digest.js";
 import { unrecoverable } from "../../basics/errors.js";
 import type { Json } from "../../basics/json.js";
 import { counted } from "../../basics/text.js";
-import type { FinishContext, Finished, FlushContext, Flushed, OpenContext, Opened } from "../../processor/lifecycle.js";
-import type { Context, WriteContext } from "../../processor/types.js";
+import { handleOf } from "../../database/database.js";
+import type { Context } from "../../processor/context.js";
+import type { FinishContext, Finished, FlushContext, Flushed, OpenContext } from "../../processor/lifecycle.js";
+import type { WriteContext } from "../../processor/parts.js";
 import { ByteWindow } from "../parts/byte-window.js";
 import type { Destination } from "./destination.js";
 import type { Columns, Format } from "./formats.js";
@@ -41,12 +43,12 @@ interface Gathered {
 /** One claim's work on a file: it gathers text, makes a segment of it for a checkpoint, and at the end publishes. */
 export class FileWriter {
   readonly #beginning: Position;
-  #transactional = false;
+
   /** The header that the checkpoint has. */
   #savedColumns: Columns | undefined;
   #gathered: Gathered | undefined;
   readonly #text = new ByteWindow();
-  #pageTransaction: Context["database"] | undefined;
+  #pageTransaction: unknown;
   /** All of the file, once its ending has been written. */
   #wholeFile: string[] | undefined;
 
@@ -56,24 +58,23 @@ export class FileWriter {
     private readonly form: Form,
   ) {
     this.#beginning = {
-      form: createHash("sha256").update(JSON.stringify(form)).digest("hex").slice(0, 16),
+      form: digestOf(JSON.stringify(form), 16),
       segments: 0,
     };
   }
 
-  async open(context: OpenContext): Promise<Opened> {
+  get name(): string {
+    return this.destination.name;
+  }
+
+  /** Gives the reason, if the task must start over. */
+  async open(context: OpenContext): Promise<string | undefined> {
     const { form, last, columns, published } = this.#positionIn(context);
-    const identity = { file: this.destination.name };
-    this.#transactional = context.transactional;
     this.#savedColumns = columns;
-    if (published) return { identity };
-    if (last === undefined) {
-      await this.destination.prepare();
-      return { identity };
-    }
-    if (form !== this.#beginning.form)
-      return { identity, startOver: `The format or the columns of '${identity.file}' have changed.` };
-    return chainTo(last, await this.destination.list()) ? { identity } : { identity, ...this.#segmentMissing() };
+    if (published) return undefined;
+    if (last === undefined) return void (await this.destination.prepare());
+    if (form !== this.#beginning.form) return `The format or the columns of '${this.name}' have changed.`;
+    return chainTo(last, await this.destination.list()) ? undefined : this.#segmentMissing().startOver;
   }
 
   /** Takes all of the records or none, as a sink must if one is rejected. */
@@ -82,7 +83,10 @@ export class FileWriter {
     this.#forgetWhatRolledBack(context);
     const known = this.form.columns ?? this.#savedColumns ?? this.#gathered?.columns;
     const lost = !this.form.columns && context.columns && known?.find((name) => !context.columns?.includes(name));
-    if (lost) throw unrecoverable(`The source no longer has the column '${lost}'. Retry the task from the beginning.`);
+    if (lost)
+      throw unrecoverable(`The source no longer has the column '${lost}'. Retry the task with \`cursor: null\`.`, {
+        options: ["cursor: null"],
+      });
     const columns = known ?? this.format.columnsOf(records[0], context.columns);
     const text = Buffer.from(this.format.lines(records, columns));
     if (!this.#gathered) this.#text.drop();
@@ -160,17 +164,18 @@ export class FileWriter {
     return name;
   }
 
-  /** Each try at a transactional page has a `database` of its own, and writes the page's records anew. */
+  /** Each try at a transactional page has a transaction of its own, and writes the page's records anew. */
   #forgetWhatRolledBack({ database }: Context): void {
-    if (this.#transactional && database !== this.#pageTransaction) this.#gathered = undefined;
-    this.#pageTransaction = database;
+    const { pageTransaction } = handleOf(database);
+    if (pageTransaction !== this.#pageTransaction) this.#gathered = undefined;
+    this.#pageTransaction = pageTransaction;
   }
 
   /** The last place is kept for the file's ending. */
   #refuseOneTooMany(segments: number): void {
     const { name, mostSegments } = this.destination;
     if (segments + 1 < mostSegments) return;
-    const cure = this.#transactional
+    const cure = this.#pageTransaction
       ? "Each transactional page takes one, so leave transactional out or raise producerBatchSize"
       : "Divide the records among several files";
     throw unrecoverable(

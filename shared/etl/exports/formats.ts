@@ -1,3 +1,4 @@
+import { unrecoverable } from "../../basics/errors.js";
 import { RejectRecord } from "../../processor/signals.js";
 import { asJson, asText, hasFields, inField } from "./spelling.js";
 
@@ -45,7 +46,7 @@ const NEGATIVE_NUMBER = /^-(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const defused = (text: string | null) =>
   text !== null && STARTS_A_FORMULA.test(text) && !NEGATIVE_NUMBER.test(text) ? `'${text}` : text;
 
-/** @param chosen the only fields to write. By default, a record with a field that the header lacks is rejected. */
+/** @param chosen the only fields to write. By default, a field that the header lacks fails the task. */
 export async function csv(chosen: Columns | undefined, forSpreadsheet: boolean): Promise<Format> {
   // Few tasks write a file, so no cold start pays for it.
   const { stringify } = await import("csv-stringify/sync");
@@ -75,8 +76,9 @@ export async function csv(chosen: Columns | undefined, forSpreadsheet: boolean):
           ? undefined
           : Object.keys(fields).find((name) => !known.has(name) && fields[name] !== undefined);
         if (stray !== undefined) {
-          throw new RejectRecord(
+          throw unrecoverable(
             `The field '${stray}' is not in the header, which was made from the first record. Give fileSink its \`columns\`.`,
+            { options: ["columns"] },
           );
         }
         return columns.map((name) => inField(name, valueIn(fields, name), asText));

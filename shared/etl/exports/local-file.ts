@@ -5,7 +5,7 @@ import { chunks } from "../../basics/collections.js";
 import { hasCode, messageOf, unrecoverable } from "../../basics/errors.js";
 import type { Json } from "../../basics/json.js";
 import { ignore } from "../../basics/waiting.js";
-import type { Context } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
 import type { Destination, Publishing } from "./destination.js";
 import { isSegmentName, sizeOf } from "./segments.js";
 

@@ -107,7 +107,7 @@ class Unzipped implements Content {
       if (!String(Object(error).code).startsWith("Z_")) throw error;
       throw unrecoverable(
         `'${this.file.name}' is cut off, corrupt or not gzipped: ${messageOf(error)}. Get the file again.`,
-        error,
+        { cause: error },
       );
     }
   }

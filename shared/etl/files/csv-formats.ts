@@ -1,6 +1,6 @@
-import type { Shown, TextFormat } from "../../processor/types.js";
 import { orderShownBy } from "../values/date-text.js";
 import { currencyOf, separatorShownBy } from "../values/number-text.js";
+import type { Shown, TextFormat } from "../values/reading.js";
 import type { CsvRecord } from "./csv.js";
 import type { FormatScan } from "./file-source.js";
 

@@ -81,7 +81,8 @@ export function learnLayout(
     header.known === 0 && row.cells.length === 1 && headed.find((trial) => trial.header?.rival)?.header?.rival;
   if (rival) {
     throw unrecoverable(
-      `The header of '${fileName}' could be line ${row.first + 1}, over one column, or line ${rival.first + 1}, under a title. Set headerLine (--header-line).`,
+      `The header of '${fileName}' could be line ${row.first + 1}, over one column, or line ${rival.first + 1}, under a title. Set \`headerLine\`.`,
+      { options: ["headerLine"] },
     );
   }
   const ltrim = row.cells.length > 1 && row.cells.slice(1).every((cell) => cell?.startsWith(" "));
@@ -136,6 +137,8 @@ function withoutRepeats(names: string[], fateOf: Destination["fateOf"], header: 
   return names.map((name, index) => {
     if (!name || names.indexOf(name) === index) return name;
     if (fateOf?.(name) === "ignored") return undefined;
-    throw unrecoverable(`${header} has '${name}' twice. Name the fields by position with columns (--columns).`);
+    throw unrecoverable(`${header} has '${name}' twice. Name the fields by position with \`columns\`.`, {
+      options: ["columns"],
+    });
   });
 }

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { unrecoverable } from "../../basics/errors.js";
 import { counted, shorten } from "../../basics/text.js";
-import type { Source, TextFormat } from "../../processor/types.js";
-import { checkOptions, textFormatOptions } from "../parts/options.js";
+import type { Source } from "../../processor/parts.js";
+import { OptionRules, textFormatOptions } from "../parts/options.js";
+import type { TextFormat } from "../values/reading.js";
 import { formatScan } from "./csv-formats.js";
 import { type CsvLayout, type LayoutOptions, learnLayout } from "./csv-layout.js";
 import { type Cell, type CsvRow, isFilled, parseRows } from "./csv-rows.js";
@@ -47,6 +48,8 @@ const optionsSchema = z
     error: "There is no header",
   });
 
+export const csvSourceRules = new OptionRules("csvSource", optionsSchema);
+
 const SAMPLE_BYTES = 256 * 1024;
 
 /** Reads a CSV file as people save it. Each record has its header's names and text values; `tableSink` types them. */
@@ -55,9 +58,8 @@ export function csvSource<Item = Record<string, string | null>>(
 ): Source<NoInfer<Item>>;
 export function csvSource<Item = Record<string, string>>(options: CsvSourceOptions): Source<NoInfer<Item>>;
 export function csvSource(options: CsvSourceOptions): Source<CsvRecord> {
-  checkOptions("csvSource", optionsSchema, options);
-  const { dateOrder, dateFormat, decimalSeparator, nullText } = options;
-  return fileSource(options, async (file, { signal }, destination) => {
+  return fileSource(csvSourceRules, options, async (file, { signal }, destination) => {
+    const { dateOrder, dateFormat, decimalSeparator, nullText } = options;
     const { fateOf } = destination ?? {};
     const layout = await file.read(BEGINNING, SAMPLE_BYTES, signal, (block) =>
       learnLayout(block, file.name, options, fateOf),
@@ -99,7 +101,8 @@ function parseBlock(block: Block, limit: number, layout: CsvLayout, fileName: st
   if (whole.length === 0 && (runaway === 0 || (unfinished && block.reachesEnd))) {
     throw unrecoverable(
       `A quote opens in the record at line ${block.start.line} of '${fileName}' and is never closed. ` +
-        "If quotes are text in this file, set quote: false (--no-quote).",
+        "If quotes are text in this file, set `quote: false`.",
+      { options: ["quote: false"] },
     );
   }
   if (whole.length === 0 && unfinished) return undefined;

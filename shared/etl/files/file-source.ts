@@ -1,10 +1,13 @@
+import type { Context } from "../../processor/context.js";
 import type { Destination } from "../../processor/lifecycle.js";
-import type { Context, Page, Rejection, Source, TextFormat } from "../../processor/types.js";
+import type { Page, Rejection, Source } from "../../processor/parts.js";
+import type { OptionRules } from "../parts/options.js";
 import { READY_BATCH_SIZE } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
+import type { Cells, TextFormat, TextPage } from "../values/reading.js";
 import { isGzipped } from "./content.js";
 import { type FileCursor, fromCursor, toCursor } from "./cursor.js";
-import { BEGINNING, type Block, type FileOptions, type LineStart, TextFile } from "./text-file.js";
+import { BEGINNING, type Block, dataFileOf, type FileOptions, type LineStart, TextFile } from "./text-file.js";
 
 export interface Parsed<Item> {
   records: Item[];
@@ -33,7 +36,7 @@ export interface FileFormat<Item> {
   checkEmpty?(): void;
 }
 
-export const DECIDE_VALUES = ["columns", "dateFormat", "dateOrder", "decimalSeparator", "encoding", "nullText"];
+const DECIDE_VALUES = ["columns", "dateFormat", "dateOrder", "decimalSeparator", "encoding", "nullText"];
 
 const SMALLEST_READ_BYTES = 4 * 1024;
 const LARGEST_READ_BYTES = 4 * 1024 * 1024;
@@ -43,12 +46,15 @@ const COUNTED_AT_ONCE_BYTES = 64 * 1024;
 
 /** A source over a file of lines. Its cursor is a byte offset, so a resume reads nothing twice. */
 export function fileSource<Item>(
+  rules: OptionRules,
   options: FileOptions,
   learnFormat: (file: TextFile, context: Context, destination?: Destination) => Promise<FileFormat<Item>>,
 ): Source<Item> {
-  // An option may be added while a task runs, since that only settles a doubt. Changing one would mix two readings.
+  rules.check(options);
+  // One of these may be added with consent, since that only settles a doubt. Changing it would mix two readings.
   const given = Object.entries(options).filter(([name, value]) => DECIDE_VALUES.includes(name) && value !== undefined);
   const identity = Object.fromEntries(given.map(([name, value]) => [name, JSON.stringify(value)]));
+  const facts = { identity, options: rules.factsOf({ ...options, file: dataFileOf(options.file).name }) };
   const open = perClaim(async (context: Context & { destination?: Destination | undefined }) => {
     const file = await TextFile.open(options, context);
     return new FileReader(file, await learnFormat(file, context, context.destination));
@@ -61,13 +67,14 @@ export function fileSource<Item>(
       async open(context) {
         // A file that cannot be read yet is left for `fetch`, which `transientRetry` covers.
         const reader = await open(context).catch(() => undefined);
-        if (!reader || context.cursor === null || !isGzipped(reader.file.name)) return { identity };
+        if (!reader || context.cursor === null) return facts;
         const { place, scanAt = place } = fromCursor(context.cursor, reader.file);
+        if (!isGzipped(reader.file.name)) return facts;
         await context.offTheClock(
           (signal) => reader.file.content.read(scanAt.offset, 1, signal),
           `Unzipping '${reader.file.name}' as far as line ${scanAt.line} takes longer than a drain lasts. Unzip the file, and load that`,
         );
-        return { identity };
+        return facts;
       },
     },
 
@@ -79,6 +86,11 @@ export function fileSource<Item>(
         limit,
         signal,
       );
+    },
+
+    async isAtOrPast(cursor, checkpoint, context) {
+      const { file } = await open(context);
+      return fromCursor(cursor, file).place.offset >= fromCursor(checkpoint, file).place.offset;
     },
 
     /** Exact for a file of up to 2 MB. A larger one is estimated from that much of it, and not read twice. */
@@ -143,7 +155,10 @@ class FileReader<Item> {
       return this.pageAt({ place, shown: "", scanAt: start }, limit, signal);
     if (last && place.offset === start.offset && records.length === 0) checkEmpty?.();
     const nextCursor = last ? null : toCursor({ place: next, shown }, this.file);
-    return { records, positions, rejected, nextCursor, ...(scan && { textFormat: scan.textFormatFor(shown) }) };
+    const page = { records, positions, rejected, nextCursor };
+    if (!scan) return page;
+    const cells = new Map(records.map((record) => [record, { ...record } as Cells]));
+    return Object.assign(page, { textFormat: scan.textFormatFor(shown), cells } satisfies TextPage);
   }
 
   /** The file with only the records that start on these lines, byte for byte. */

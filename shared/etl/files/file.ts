@@ -1,5 +1,5 @@
 import { open, stat } from "node:fs/promises";
-import { unrecoverable } from "../../basics/errors.js";
+import { SpillwayError, unrecoverable } from "../../basics/errors.js";
 
 export interface FileState {
   size: number;
@@ -16,7 +16,8 @@ export interface DataFile {
 }
 
 export function fileChanged(name: string): Error {
-  return unrecoverable(
+  return new SpillwayError(
+    "changed",
     `The file '${name}' has changed since this task began reading it, so its saved position means nothing now. ` +
       "The records before the checkpoint have been written. Start a new task to read the file as it is.",
   );

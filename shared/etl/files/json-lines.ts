@@ -1,8 +1,8 @@
 import { isSafeNumber, parse as parseExactly } from "lossless-json";
 import { z } from "zod";
 import { messageOf } from "../../basics/errors.js";
-import type { Rejection, Source } from "../../processor/types.js";
-import { checkOptions } from "../parts/options.js";
+import type { Rejection, Source } from "../../processor/parts.js";
+import { OptionRules } from "../parts/options.js";
 import { fileSource, type Parsed } from "./file-source.js";
 import { BEGINNING, type Block, type FileOptions, fileOptions, LINE_BREAK } from "./text-file.js";
 
@@ -36,8 +36,9 @@ function parseBlock<Item>({ text, start, lineCount }: Block, limit: number): Par
   return page;
 }
 
+export const jsonLinesSourceRules = new OptionRules("jsonLinesSource", z.strictObject(fileOptions));
+
 /** Reads a file with one JSON value on each line. */
 export function jsonLinesSource<Item = Record<string, unknown>>(options: FileOptions): Source<NoInfer<Item>> {
-  checkOptions("jsonLinesSource", z.strictObject(fileOptions), options);
-  return fileSource<Item>(options, async () => ({ start: BEGINNING, parse: parseBlock }));
+  return fileSource<Item>(jsonLinesSourceRules, options, async () => ({ start: BEGINNING, parse: parseBlock }));
 }

@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { z } from "zod";
 import { unrecoverable } from "../../basics/errors.js";
-import type { Context } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
 import { type Content, contentOf } from "./content.js";
 import { type DataFile, localFile } from "./file.js";
 
@@ -22,6 +22,9 @@ export const fileOptions = {
   ),
   encoding: z.string().refine(isKnownEncoding, "Expected an encoding such as windows-1252 or utf-16le").optional(),
 };
+
+export const dataFileOf = (file: FileOptions["file"]): DataFile =>
+  typeof file === "string" ? localFile(file) : file instanceof URL ? localFile(fileURLToPath(file)) : file;
 
 function isKnownEncoding(label: string): boolean {
   try {
@@ -98,8 +101,7 @@ export class TextFile {
     { file, encoding = "utf-8", footerLines = 0 }: FileOptions & { footerLines?: number | undefined },
     { signal, defer }: Pick<Context, "signal" | "defer">,
   ): Promise<TextFile> {
-    const data =
-      typeof file === "string" ? localFile(file) : file instanceof URL ? localFile(fileURLToPath(file)) : file;
+    const data = dataFileOf(file);
     const state = await data.state(signal);
     const content = contentOf(data, state);
     defer?.(() => content.close());
@@ -168,8 +170,9 @@ export class TextFile {
 
   #notText(line: number): Error {
     return unrecoverable(
-      `Line ${line} of '${this.name}' is not ${this.encoding} text. Set encoding (--encoding) to the file's own, ` +
+      `Line ${line} of '${this.name}' is not ${this.encoding} text. Set \`encoding\` to the file's own, ` +
         "such as windows-1252 or utf-16le.",
+      { options: ["encoding"] },
     );
   }
 }

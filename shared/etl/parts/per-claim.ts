@@ -1,4 +1,4 @@
-import type { Context } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
 
 /**
  * Looks something up once for each claim. One source or sink object serves many claims, and a table or a file may

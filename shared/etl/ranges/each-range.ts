@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { unrecoverable } from "../../basics/errors.js";
+import type { Awaitable, Context } from "../../processor/context.js";
 import type { Steps } from "../../processor/steps.js";
-import type { Awaitable, Context } from "../../processor/types.js";
-import { checkOptions } from "../parts/options.js";
-import type { KeyRange } from "../tables/key-range.js";
+import { OptionRules } from "../parts/options.js";
+import type { KeyRange } from "../tables/keyset.js";
 import { type RangeOptions, rangeOptions, rangeSteps } from "./range-steps.js";
 
 export interface EachRangeOptions extends RangeOptions {
@@ -11,21 +11,24 @@ export interface EachRangeOptions extends RangeOptions {
   run(range: KeyRange, context: Context): Awaitable<number>;
 }
 
-const optionsSchema = z.strictObject({
-  ...rangeOptions,
-  run: z.custom((run) => typeof run === "function", "Expected a function"),
-});
+export const eachRangeRules = new OptionRules(
+  "eachRange",
+  z.strictObject({ ...rangeOptions, run: z.custom((run) => typeof run === "function", "Expected a function") }),
+  // A function cannot be compared, so a change to what it does needs a new `version`.
+  ["values", "run"],
+);
 
 /** Calls `run` for each range of a table's keys. What it writes commits with that range's checkpoint. */
 export function eachRange(options: EachRangeOptions): Steps {
-  checkOptions("eachRange", optionsSchema, options);
-  return rangeSteps(options, async () => ({
-    async apply(range, context) {
-      const changed = await options.run(range, context);
-      if (Number.isSafeInteger(changed) && changed >= 0) return changed;
-      throw unrecoverable(
-        "eachRange: run must resolve to the number of rows that it changed, as database.execute does.",
-      );
-    },
-  }));
+  async function apply(range: KeyRange, context: Context): Promise<number> {
+    const changed = await options.run(range, context);
+    if (Number.isSafeInteger(changed) && changed >= 0) return changed;
+    throw unrecoverable("eachRange: run must resolve to the number of rows that it changed, as database.execute does.");
+  }
+  return rangeSteps(
+    eachRangeRules,
+    options,
+    async () => ({ apply }),
+    () => "unknown",
+  );
 }

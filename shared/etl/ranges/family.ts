@@ -1,10 +1,10 @@
 import { unrecoverable } from "../../basics/errors.js";
 import { handleOf } from "../../database/database.js";
-import type { Context } from "../../processor/types.js";
-import type { ForeignKey, TableEngine } from "../tables/dialect.js";
-import { limitsFor, openTable } from "../tables/open.js";
-import { type Column, isIndexed, loosely, requireColumn, type Table } from "../tables/table.js";
-import { requireToRun } from "./range-steps.js";
+import type { Context } from "../../processor/context.js";
+import type { ForeignKey } from "../tables/dialect.js";
+import { dialectOf, limitsFor, openTable, requireToWrite } from "../tables/open.js";
+import { isIndexed, KEY, loosely, requireColumn, type Table } from "../tables/table.js";
+import type { Column } from "../values/column.js";
 import { RowCopy } from "./row-copy.js";
 
 export interface FamilyOptions {
@@ -43,7 +43,7 @@ export const membersOf = (family: Family): Family[] => [family, ...family.childr
 
 /** Checks the options against the tables and their foreign keys. */
 export async function planFamily(
-  root: { table: Table; key: Column[]; engine: TableEngine },
+  root: { table: Table; key: Column[] },
   options: FamilyOptions,
   context: Context,
 ): Promise<Family> {
@@ -57,11 +57,11 @@ export async function planFamily(
   ): Promise<Family> {
     const line = [...above, table];
     const isInLine = (identity: string) => line.some((ancestor) => ancestor.identity === identity);
-    const allKeys = await root.engine.foreignKeysTo(database, table, limitsFor(context));
+    const allKeys = await dialectOf(database).foreignKeysTo(database, table, limitsFor(context));
     const foreignKeys = new Set(allKeys);
     const children: Child[] = [];
     for (const child of listed) {
-      const { table: own } = await openTable(child, context);
+      const own = await openTable(child, context);
       if (isInLine(own.identity)) throw unrecoverable(`'${own.name}' cannot be a child of itself.`);
       const named = [child.on].flat().map((name) => requireColumn(own, name));
       const isDeclared = (key: ForeignKey) =>
@@ -81,7 +81,7 @@ export async function planFamily(
       // Only to size the steps, so a table that this login may not see is no reason to fail.
       const own = isInLine(key.identity)
         ? undefined
-        : await root.engine.describe(database, key.schema, key.table, limitsFor(context));
+        : await dialectOf(database).describe(database, key.schema, key.table, limitsFor(context));
       if (own) children.push({ ...(await plan(own, {}, line)), ...linkOf(key, own, table), cascades: true });
     }
     const archive =
@@ -91,8 +91,11 @@ export async function planFamily(
 
   const family = await plan(root.table, options, []);
   for (const { table } of membersOf(family).filter((member) => !(member as Child).cascades)) {
-    const probe = () => database.execute(`DELETE FROM ${table.quoted} WHERE 1 = 0`);
-    await requireToRun(`Deleting from '${table.name}'`, context, probe);
+    await requireToWrite(
+      context,
+      { sql: `DELETE FROM ${table.quoted} WHERE 1 = 0`, values: {} },
+      `Deleting from '${table.name}'`,
+    );
   }
   const tables = new Set(membersOf(family).map(({ table }) => table.identity));
   const clash = membersOf(family).find(({ archive }) => archive && tables.has(archive.into.identity));
@@ -118,6 +121,7 @@ function impliedLink(child: Table, on: Column[], parent: Table, walkedKey: Colum
     throw unrecoverable(
       `${undeclared}, so they could refer to \`key\` (${names(walkedKey)}) or to the primary key (${names(refersTo)}) ` +
         `of '${parent.name}'. Declare the foreign key, or leave \`key\` out.`,
+      KEY,
     );
   }
   const outOfOrder = on.some(({ name }, index) =>

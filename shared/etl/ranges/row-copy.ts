@@ -1,11 +1,11 @@
 import { unrecoverable } from "../../basics/errors.js";
-import { handleOf } from "../../database/database.js";
-import type { Row, Values } from "../../database/driver.js";
-import type { Context } from "../../processor/types.js";
-import type { TableEngine } from "../tables/dialect.js";
-import { openTable } from "../tables/open.js";
-import { type Column, findColumn, noSuchColumn, refuseMasked, type Table } from "../tables/table.js";
-import { requireToRun } from "./range-steps.js";
+import type { Row } from "../../database/driver.js";
+import type { Context } from "../../processor/context.js";
+import type { Statement } from "../../processor/steps.js";
+import type { TableDialect } from "../tables/dialect.js";
+import { dialectOf, openTable, requireToWrite } from "../tables/open.js";
+import { findColumn, needsValue, noSuchColumn, refuseMasked, type Table } from "../tables/table.js";
+import type { Column } from "../values/column.js";
 
 /** An INSERT ... SELECT from one table into another, with columns matched by name and known to lose nothing. */
 export class RowCopy {
@@ -13,7 +13,7 @@ export class RowCopy {
     private readonly from: Table,
     readonly into: Table,
     private readonly pairs: { from: Column; into: Column }[],
-    private readonly engine: TableEngine,
+    private readonly dialect: TableDialect,
     private readonly verb: string,
   ) {}
 
@@ -24,7 +24,8 @@ export class RowCopy {
     context: Context,
     { columns, isArchive }: { columns?: Column[] | undefined; isArchive?: boolean },
   ): Promise<RowCopy> {
-    const { table: into, engine } = await openTable({ table: target }, context);
+    const into = await openTable({ table: target }, context);
+    const dialect = dialectOf(context.database);
     if (into.identity === from.identity)
       throw unrecoverable(`Rows of '${from.name}' cannot be copied into that same table.`);
     const pairs = (columns ?? from.columns).flatMap((column) => {
@@ -41,7 +42,7 @@ export class RowCopy {
       from,
       pairs.map((pair) => pair.from),
     );
-    const lossy = pairs.find((pair) => !engine.keepsValues(pair.from, pair.into));
+    const lossy = pairs.find((pair) => !dialect.keepsValues(pair.from, pair.into));
     if (lossy) {
       throw unrecoverable(
         `The column '${lossy.from.name}' is ${lossy.from.declared} in '${from.name}' and ${lossy.into.declared} in ` +
@@ -54,29 +55,33 @@ export class RowCopy {
         `The column '${unfilled.name}' of '${into.name}' allows no NULL, has no default, and gets nothing from '${from.name}'.`,
       );
     }
-    const copy = new RowCopy(from, into, pairs, engine, isArchive ? engine.insertEveryRow : "INSERT");
-    await requireToRun(`Copying into '${into.name}'`, context, () => copy.run(context, "1 = 0", {}));
+    const copy = new RowCopy(from, into, pairs, dialect, isArchive ? dialect.insertEveryRow : "INSERT");
+    await requireToWrite(context, { ...copy.statementFor("1 = 0"), values: {} }, `Copying into '${into.name}'`).catch(
+      (error) => {
+        const explained = dialect.explainInsert(error.cause, into, { advice: "copy the other", option: "columns" });
+        throw explained === error.cause ? error : explained;
+      },
+    );
     return copy;
   }
 
-  /** Copies the rows of which `condition` is true, and gives their number. */
-  run({ database }: Context, condition: string, values: Values, tableHint = ""): Promise<number> {
+  /** It copies the rows of which `condition` is true. */
+  statementFor(condition: string, tableHint = ""): Pick<Statement, "sql" | "around"> {
     const { from, into, pairs } = this;
-    const insert = `${this.verb} INTO ${into.quoted} (${pairs.map((pair) => pair.into.quoted).join(", ")})
+    const sql = `${this.verb} INTO ${into.quoted} (${pairs.map((pair) => pair.into.quoted).join(", ")})
       SELECT ${pairs.map((pair) => `${from.qualifier}.${pair.from.quoted}`).join(", ")}
       FROM ${from.quoted} ${tableHint} WHERE ${condition}`;
-    const columns = pairs.map((pair) => pair.into);
-    return handleOf(database).use((connection, limits) =>
-      this.engine.insertInto(connection, { table: into, columns, insert, values }, limits),
-    );
+    return {
+      sql,
+      around: this.dialect.aroundInsert(
+        into,
+        pairs.map((pair) => pair.into),
+      ),
+    };
   }
 
   /** The part of a record that is copied, under the target's names. */
   project(record: Row): Row {
     return Object.fromEntries(this.pairs.map((pair) => [pair.into.name, record[pair.from.name]]));
   }
-}
-
-function needsValue({ nullable, hasDefault, identity, generated }: Column): boolean {
-  return !nullable && !hasDefault && !identity && !generated;
 }

@@ -1,5 +1,5 @@
 import type { Values } from "../../database/driver.js";
-import type { Context } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
 import type { Condition } from "../tables/relation.js";
 
 /** The changes that one run reads. It is fixed at the run's first page. */

@@ -2,43 +2,44 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { unrecoverable } from "../../basics/errors.js";
 import type { Row } from "../../database/driver.js";
-import type { Context, Source } from "../../processor/types.js";
-import { checkOptions, READY_BATCH_SIZE } from "../parts/options.js";
+import type { Context } from "../../processor/context.js";
+import type { Page, Source } from "../../processor/parts.js";
+import { OptionRules, READY_BATCH_SIZE } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
-import { rangeOptions } from "../ranges/range-steps.js";
-import { tableOptions } from "../tables/open.js";
-import { readPage } from "../tables/page.js";
-import { allOf, asCondition, KeyedTable, type KeyedTableOptions } from "../tables/relation.js";
-import { type Column, isIndexed, isRowVersion, requireColumn } from "../tables/table.js";
-import type { ChangeColumn } from "./change-column.js";
+import type { Key } from "../tables/keyset.js";
+import { openTableRelation } from "../tables/open-relation.js";
+import { fieldsOf, Reader } from "../tables/reader.js";
+import { allOf, type Relation } from "../tables/relation.js";
+import type { TableSourceOptions } from "../tables/source.js";
+import { readingOptions } from "../tables/source.js";
+import { isIndexed, isRowVersion, requireColumn } from "../tables/table.js";
+import type { WalkedPage } from "../tables/walk.js";
+import { Walk } from "../tables/walk.js";
+import type { Column } from "../values/column.js";
+import type { ChangeColumn, Window } from "./change-column.js";
 import { timeColumn } from "./change-time.js";
 import { keySchema, parseCursor } from "./cursor.js";
 import { rowVersionColumn } from "./row-version.js";
 import { savedMark, subjectOf, subjectSchema } from "./saved-mark.js";
 
-export interface ChangeSourceOptions extends KeyedTableOptions {
+export interface ChangeSourceOptions extends TableSourceOptions {
   /** A NOT NULL column that every insert and update sets: a `rowversion`, or a time. */
   changedBy: string;
   /** For a time: how long after it stamps a row a writer may commit. A minute by default. */
   overlapMilliseconds?: number | undefined;
-  /** By default, all of them. */
-  columns?: readonly string[] | undefined;
-  /** A SQL condition. Pass anything that comes from a user through `values`, as `@name`. */
-  where?: string | undefined;
 }
 
 const DEFAULT_OVERLAP_MILLISECONDS = 60_000;
+const MOST_TIES_SORTED = 100;
 /** The field in which `changedBy` is read when the records do not have it. */
 const STAMP = "spillway_stamp";
 
-const optionsSchema = z.strictObject({
-  ...tableOptions,
-  changedBy: z.string().min(1),
-  overlapMilliseconds: z.int().min(0).optional(),
-  columns: z.array(z.string()).min(1).optional(),
-  where: z.string().optional(),
-  values: rangeOptions.values,
-});
+export const changeSourceRules = new OptionRules(
+  "changeSource",
+  z.strictObject({ ...readingOptions, changedBy: z.string().min(1), overlapMilliseconds: z.int().min(0).optional() }),
+  // A run keeps the window that it began with.
+  ["values", "lock", "overlapMilliseconds"],
+);
 
 /** A run carries its own window, so that all its claims read the same one. */
 const runSchema = z.strictObject({
@@ -46,20 +47,28 @@ const runSchema = z.strictObject({
   window: z.strictObject({ since: z.string().nullable(), until: z.string().nullable(), mark: z.string().nullable() }),
   order: z.enum(["key", "change"]),
   after: keySchema,
+  /** The highest key once the window was fixed. A row above it has changed since. */
+  end: keySchema.optional(),
 });
 type SyncRun = z.output<typeof runSchema>;
 
 /** Gives every row at first, and in each later run those that have changed since. It needs `exclusive`. */
 export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<NoInfer<Item>> {
-  checkOptions("changeSource", optionsSchema, options);
-  const where = asCondition(options.where);
-  const open = perClaim((context) => openChanges(options, context));
+  changeSourceRules.check(options);
+  const claimOf = perClaim((context) => openChanges(options, context));
 
   async function begin(context: Context): Promise<SyncRun> {
-    const { subject, column, indexed } = await open(context);
+    const claim = await claimOf(context);
+    const { subject, column, walk } = claim;
     const window = await column.windowAfter(savedMark(subject, column, context), context);
-    // With no index, the order of change would sort the table for every page. By key, a run reads it once.
-    return { subject, window, order: indexed && window.since !== null ? "change" : "key", after: null };
+    const end = walk.mayBeBounded ? await walk.relation.highestKey(context) : undefined;
+    return {
+      subject,
+      window,
+      order: (await pagesByChange(claim, window, context)) ? "change" : "key",
+      after: null,
+      end,
+    };
   }
 
   return {
@@ -67,76 +76,95 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
 
     lifecycle: {
       async open(context) {
-        const { walks, subject, changedBy, columns, indexed } = await open(context);
-        const { identity, table } = walks.key.walked;
+        const { walk, subject, changedBy, columns, indexed } = await claimOf(context);
         if (!indexed) {
           context.log.warn(
-            `Task ${context.taskId} has to read all of '${table.name}' to find what has changed. Create an index on '${changedBy.name}'.`,
+            `Task ${context.taskId} has to read all of '${walk.relation.table.name}' to find what has changed. Create an index on '${changedBy.name}'.`,
           );
         }
-        const notes = { where: options.where?.trim() ?? "" };
-        return { identity: { ...identity, changedBy: subject.changedBy }, notes, columns };
+        const facts = walk.relation.facts(changeSourceRules, { ...options, changedBy: undefined }, context);
+        const identity = { ...facts.identity, changedBy: subject.changedBy };
+        return { ...(await walk.open(context)), ...facts, identity, columns, kept: walk.kept, repeatsRecords: true };
       },
+      flush: async (context) => (await claimOf(context)).walk.watch.flush(context),
     },
 
-    async fetch(context) {
-      const { walks, column, stamp, subject } = await open(context);
+    async fetch(context): Promise<Page<Item> & WalkedPage> {
+      const { walk, readers, column, stamp, subject } = await claimOf(context);
       const run =
         context.cursor === null ? await begin(context) : parseCursor("changeSource", runSchema, context.cursor);
       // A run that a deployment has changed halfway vouches for neither selection, so the next reads every row.
       if (!isDeepStrictEqual(run.subject, subject)) run.window.mark = null;
-      const { walked, reader } = walks[run.order];
-      const { keyset } = walked;
+      const reader = readers[run.order];
+      const { keyset } = reader.relation;
       const { starts, since, until, values } = column.sqlFor(run.window);
-      const ranges =
-        run.order === "change" && !run.after ? starts : keyset.rangesAfter(run.after).map((next) => allOf(next, since));
-      const { records, last } = await readPage(walked, reader, context, {
-        ranges: ranges.map((range) => allOf(range, until, where)),
-        values: { ...values, ...keyset.values("after", run.after) },
-      });
+      const rangesAfter = (after: Key | null) =>
+        (run.order === "change" && !after ? starts : keyset.rangesAfter(after).map((next) => allOf(next, since))).map(
+          (range) => allOf(range, until),
+        );
+      const query = { ranges: rangesAfter(run.after), values: { ...values, ...keyset.values("after", run.after) } };
+      const { records, last, bound } = await walk.read(reader, context, query, run.end);
       for (const record of column.check ? records : []) {
         column.check?.(record[stamp]);
         if (stamp === STAMP) delete record[stamp];
       }
-      if (last) return { records: records as Item[], nextCursor: JSON.stringify({ ...run, after: last }) };
+      const page = { records: records as Item[], walk };
       // Only now: a run that never ends must leave the next one all of its window.
-      return { records: records as Item[], nextCursor: null, nextState: { ...run.subject, mark: run.window.mark } };
+      if (!last)
+        return { ...page, ahead: undefined, nextCursor: null, nextState: { ...run.subject, mark: run.window.mark } };
+      const ahead = {
+        condition: allOf(walk.where, `(${rangesAfter(last).join(" OR ")})`, bound.condition),
+        values: { ...values, ...bound.values, ...keyset.values("after", last) },
+      };
+      return { ...page, ahead, nextCursor: JSON.stringify({ ...run, after: last }) };
     },
   };
 }
 
 async function openChanges(options: ChangeSourceOptions, context: Context) {
-  if (context.exclusiveKey === undefined) {
+  if (context.exclusiveKey === undefined)
     throw unrecoverable(
       "changeSource keeps its mark in the state, which needs `exclusive`. Set exclusive: true on the processor.",
     );
-  }
-  const byKey = await KeyedTable.open(options, context, asCondition(options.where));
-  const { table } = byKey;
-  const changedBy = requireColumn(table, options.changedBy);
-  const column = changeColumn(byKey, changedBy, options, context);
-  const columns = options.columns ?? table.columns.filter(({ hidden }) => !hidden).map(({ name }) => name);
-  const fields = columns.map((name) => ({ name, column: requireColumn(table, name) }));
+  const walk = new Walk("changeSource", await openTableRelation(options, context), options);
+  const { relation } = walk;
+  const changedBy = requireColumn(relation.table, options.changedBy);
+  const column = changeColumn(relation, changedBy, options);
+  const fields = fieldsOf(relation.table, options.columns);
+  const columns = fields.map(({ name }) => name);
   const stamp = fields.find((field) => field.column === changedBy)?.name ?? STAMP;
   if (column.check && stamp === STAMP) fields.push({ name: stamp, column: changedBy });
-  const walk = (walked: KeyedTable) => ({ walked, reader: walked.reader(context, fields) });
-  return {
-    changedBy,
-    column,
-    columns,
-    stamp,
-    indexed: isIndexed(table, [changedBy]),
-    walks: { key: walk(byKey), change: walk(byKey.orderedBy(changedBy)) },
-    subject: await subjectOf(byKey, { changedBy, columns, where: options.where, values: options.values }, context),
+  const readers = {
+    key: new Reader(relation, fields, context),
+    change: new Reader(relation.orderedBy(changedBy, context), fields, context),
   };
+  walk.where &&= relation.dialect.unindexed(walk.where);
+  const subject = await subjectOf(
+    relation,
+    { changedBy, columns, where: options.where, values: relation.values },
+    context,
+  );
+  return { walk, changedBy, column, columns, stamp, readers, subject, indexed: isIndexed(relation.table, [changedBy]) };
 }
 
-function changeColumn(
-  walked: KeyedTable,
-  column: Column,
-  options: ChangeSourceOptions,
+/** The order of change reads least, unless each page would sort the table or many rows with one stamp. By key, a run reads it once. */
+async function pagesByChange(
+  { readers, column, changedBy, indexed }: Awaited<ReturnType<typeof openChanges>>,
+  window: Window,
   context: Context,
-): ChangeColumn {
+): Promise<boolean> {
+  if (!indexed || window.since === null) return false;
+  const { relation } = readers.change;
+  const { starts, values } = column.sqlFor(window);
+  if (!(await readers.change.sorts(context, starts.at(-1), values))) return true;
+  for (const start of starts) {
+    const ties = `SELECT 1 AS One ${relation.from(start)} GROUP BY ${changedBy.quoted} HAVING COUNT(*) > ${MOST_TIES_SORTED}`;
+    if ((await relation.query(context, ties, values, { enough: () => true })).length > 0) return false;
+  }
+  return true;
+}
+
+function changeColumn(walked: Relation, column: Column, options: ChangeSourceOptions): ChangeColumn {
   const refused = (why: string) =>
     unrecoverable(`changeSource: the changedBy column '${column.name}' of '${walked.table.name}' ${why}.`);
   if (!isRowVersion(column) && !column.kind.startsWith("datetime"))
@@ -144,5 +172,5 @@ function changeColumn(
   if (column.nullable) throw refused("allows NULL, and a change to such a row would never be seen. Make it NOT NULL");
   if (isRowVersion(column)) return rowVersionColumn(walked, column);
   const { overlapMilliseconds = DEFAULT_OVERLAP_MILLISECONDS } = options;
-  return timeColumn(walked, column, walked.databaseIn(context).engine, overlapMilliseconds);
+  return timeColumn(walked, column, overlapMilliseconds);
 }

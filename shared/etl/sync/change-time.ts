@@ -1,10 +1,9 @@
 import { unrecoverable } from "../../basics/errors.js";
 import { lenientJson } from "../../basics/json.js";
-import type { Engine } from "../../database/driver.js";
-import { firstRows } from "../../database/identifiers.js";
-import type { Context } from "../../processor/types.js";
-import type { KeyedTable } from "../tables/relation.js";
-import type { Column } from "../tables/table.js";
+import type { Context } from "../../processor/context.js";
+import type { Relation } from "../tables/relation.js";
+import type { Column } from "../values/column.js";
+import { instantOf } from "../values/iso-time.js";
 import type { ChangeColumn, WindowSql } from "./change-column.js";
 
 /** SQLite compares times as text, which works only for these. */
@@ -12,23 +11,12 @@ const SORTS_AS_TEXT = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)?$/;
 /** Not every type can hold an earlier time. */
 const EARLIEST = Date.UTC(1900, 0, 1);
 
-/** In whole seconds, since a writer may drop the fraction. */
-const CLOCKS: Record<Engine, string> = {
-  sqlite: "SELECT strftime('%Y-%m-%dT%H:%M:%S', 'now') AS Utc",
-  sqlserver:
-    "SELECT CONVERT(varchar(19), SYSUTCDATETIME(), 126) AS Utc, CONVERT(varchar(19), SYSDATETIME(), 126) AS Here",
-};
-
-/** Rounded down to milliseconds. A time with no zone is taken as UTC, as it is when it goes back to the database. */
-function instantOf(time: string): number {
-  return Date.parse(time.replace(" ", "T") + (/(Z|[+-]\d\d:\d\d)$/.test(time) ? "" : "Z"));
-}
-
 /** A writer stamps a row before it commits, so each run reads the end of the last one again. Marks are ISO times. */
-export function timeColumn(walked: KeyedTable, column: Column, on: Engine, overlapMilliseconds: number): ChangeColumn {
-  const { table, engine } = walked;
+export function timeColumn(walked: Relation, column: Column, overlapMilliseconds: number): ChangeColumn {
+  const { table, dialect } = walked;
+  const isText = Boolean(column.storage.asWritten);
   const reference = `${table.qualifier}.${column.quoted}`;
-  const bound = (name: string) => engine.restore(column, `@spillway_${name}`);
+  const bound = (name: string) => dialect.restore(column, `@spillway_${name}`);
 
   function check(value: unknown): void {
     if (typeof value === "string" && SORTS_AS_TEXT.test(value) && !Number.isNaN(instantOf(value))) return;
@@ -38,19 +26,19 @@ export function timeColumn(walked: KeyedTable, column: Column, on: Engine, overl
   }
 
   async function extreme(order: "ASC" | "DESC", context: Context): Promise<string | undefined> {
-    const first = `ORDER BY ${reference} ${order} ${firstRows(on, 1)}`;
+    const first = walked.first(1, context, `${reference} ${order}`);
     const [row] = await walked.query(
       context,
-      `SELECT ${engine.select(column, reference)} AS spillway_time ${walked.from()} ${first}`,
+      `SELECT ${dialect.select(column, reference)} AS spillway_time ${walked.from()} ${first}`,
     );
     if (!row) return undefined;
-    if (on === "sqlite") check(row.spillway_time);
-    return engine.tidy(column)?.(String(row.spillway_time)) ?? String(row.spillway_time);
+    if (isText) check(row.spillway_time);
+    return dialect.tidy(column)?.(String(row.spillway_time)) ?? String(row.spillway_time);
   }
 
   /** A column with no zone may be in UTC or in the server's time. The earlier of the two is safe for both. */
   async function clock(context: Context): Promise<number> {
-    const [{ Utc, Here = Utc } = {}] = await walked.query(context, CLOCKS[on]);
+    const [{ Utc, Here = Utc } = {}] = await walked.query(context, dialect.readClock);
     return Math.min(...(column.kind === "datetimeoffset" ? [Utc] : [Utc, Here]).map(String).map(instantOf));
   }
 
@@ -75,13 +63,13 @@ export function timeColumn(walked: KeyedTable, column: Column, on: Engine, overl
   }
 
   return {
-    ...(on === "sqlite" && { check }),
+    ...(isText && { check }),
     isMark: (mark) => new Date(mark).toJSON() === mark,
 
     async windowAfter(mark, context) {
       const now = await clock(context);
       // Numbers sort before all text, where no window would ever meet them.
-      if (on === "sqlite") await extreme("ASC", context);
+      if (isText) await extreme("ASC", context);
       const highest = await extreme("DESC", context);
       if (highest === undefined) return { since: null, until: null, mark: null };
       const next = new Date(Math.min(instantOf(highest), now)).toJSON();
@@ -92,9 +80,9 @@ export function timeColumn(walked: KeyedTable, column: Column, on: Engine, overl
 
     sqlFor({ since, until }) {
       if (since === null) return { starts: [undefined], since: undefined, until: undefined, values: {} };
-      const sql = on === "sqlite" ? sinceAsText(since) : sinceAsTime(since);
-      // The plus keeps SQLite from taking this for the end of an index range that has a nearer one.
-      const end = `${on === "sqlite" ? "+" : ""}${reference} <= ${bound("until")}`;
+      const sql = isText ? sinceAsText(since) : sinceAsTime(since);
+      // Or SQLite would take this for the end of an index range that has a nearer one.
+      const end = `${dialect.unindexed(reference)} <= ${bound("until")}`;
       return { ...sql, until: end, values: { ...sql.values, spillway_until: until } };
     },
   };

@@ -1,13 +1,18 @@
 import { z } from "zod";
-import { chunks } from "../../basics/collections.js";
+import { PageWeight } from "../../basics/bytes.js";
+import { chunks, halving } from "../../basics/collections.js";
 import { unrecoverable } from "../../basics/errors.js";
 import { lenientJson } from "../../basics/json.js";
 import { counted, shorten } from "../../basics/text.js";
+import type { Row } from "../../database/driver.js";
+import type { Rejection } from "../../processor/parts.js";
 import type { Change, StepContext, Steps, StepTaken } from "../../processor/steps.js";
-import { checkOptions } from "../parts/options.js";
+import { OptionRules } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
-import { tableOptions } from "../tables/open.js";
+import { databaseFacts, tableOptions } from "../tables/open.js";
 import { tableSource } from "../tables/source.js";
+import { TableWatch } from "../tables/table-watch.js";
+import type { ComparedTable } from "./compared-table.js";
 import { BEGINNING, placeSchema, walkOn } from "./comparison-walk.js";
 import { parseCursor } from "./cursor.js";
 import { confirm, type Difference, describe } from "./differences.js";
@@ -27,12 +32,15 @@ const LARGEST_STEP = 5000;
 /** The rows that are read again, and mended in one transaction. */
 const CONFIRMED_AT_ONCE = 250;
 
-const optionsSchema = z.strictObject({
-  ...tableOptions,
-  with: z.strictObject({ table: tableOptions.table, database: tableOptions.database }),
-  columns: z.array(z.string()).optional(),
-  mend: z.boolean().optional(),
-});
+export const compareTablesRules = new OptionRules(
+  "compareTables",
+  z.strictObject({
+    ...tableOptions,
+    with: z.strictObject({ table: tableOptions.table, database: tableOptions.database }),
+    columns: z.array(z.string()).optional(),
+    mend: z.boolean().optional(),
+  }),
+);
 
 /** The counts travel in the cursor, so a step that runs twice counts once. */
 const cursorSchema = z.strictObject({
@@ -54,11 +62,12 @@ const sumOf = ({ missing, extra, different }: Comparison) => missing + extra + d
 
 /** Proves that a copy is whole, or tells where it is not. The two tables may be on different servers and engines. */
 export function compareTables(options: CompareTablesOptions): Steps {
-  checkOptions("compareTables", optionsSchema, options);
+  compareTablesRules.check(options);
   const { mend = false, ...tables } = options;
   const open = perClaim(async (context) => {
     const pair = await TablePair.open(tables, context);
-    return { pair, mender: mend ? new Mender(pair, options.with) : undefined };
+    const watch = new TableWatch(options.with, [pair.copy.walked.table]);
+    return { pair, watch, mender: mend ? new Mender(pair, options.with) : undefined };
   });
 
   return {
@@ -68,16 +77,25 @@ export function compareTables(options: CompareTablesOptions): Steps {
 
     lifecycle: {
       async open(context) {
-        const { pair } = await open(context);
-        const columns = pair.names.join(", ").toLowerCase();
-        const identity = {
-          ...pair.original.walked.identity,
-          copy: pair.copy.walked.table.identity,
-          columns,
+        const { pair, watch } = await open(context);
+        const { table } = pair.copy.walked;
+        const { name, address } = databaseFacts(options.with, context);
+        const resolved = { with: address, columns: undefined, mend: undefined, "id of the copy": table.objectId };
+        const facts = pair.original.walked.facts(compareTablesRules, { ...options, ...resolved }, context);
+        const own = {
+          copy: table.identity,
+          "copy's database": name,
+          columns: pair.names.join(", ").toLowerCase(),
           mend: String(mend),
         };
-        return { identity, mostRecords: LARGEST_STEP };
+        return {
+          ...facts,
+          identity: { ...facts.identity, ...own },
+          changed: await watch.open(context),
+          mostRecords: LARGEST_STEP,
+        };
       },
+      flush: async (context) => (await open(context)).watch.flush(context),
     },
 
     async step(context) {
@@ -95,8 +113,11 @@ export function compareTables(options: CompareTablesOptions): Steps {
       const changes: Change[] = [];
       const tally = tallyIn(context);
       const before = sumOf(tally.found);
+      const shown = new PageWeight();
       const show = ({ copy, original }: Difference) => {
-        if (changes.length < wanted) changes.push({ before: copy ?? null, after: original ?? null });
+        if (changes.length === wanted || shown.isFull) return;
+        changes.push({ before: copy ?? null, after: original ?? null });
+        shown.add([copy, original]);
       };
       const taken = await takeStep(pair, tally, { ...context, extrasFirst: mend }, undefined, show);
       const nextCursor = isDone(tally) ? null : taken.nextCursor;
@@ -117,10 +138,12 @@ async function takeStep(
 ): Promise<StepTaken> {
   const { next, readCount, suspects } = await walkOn(pair, tally.place, context);
   const before = { ...tally.found };
-  const findings = [];
+  const findings: Omit<Rejection, "position">[] = [];
   const batches = suspects.flatMap(({ rows, from }) => chunks(rows, CONFIRMED_AT_ONCE).map((rows) => ({ rows, from })));
-  for (const { rows, from } of batches) {
-    const differences = await confirm(pair, { rows, from }, context);
+  async function settle(rows: readonly Row[], from: ComparedTable): Promise<true | "halve"> {
+    const weight = rows.length > 1 ? new PageWeight() : undefined;
+    const differences = await confirm(pair, { rows, from }, context, weight);
+    if (weight?.isFull) return "halve";
     const failures = await mender?.mend(differences, from, context);
     for (const difference of differences) {
       onDifference?.(difference);
@@ -136,7 +159,9 @@ async function takeStep(
       tally.unmended++;
       tally.example ??= shorten(`${lenientJson(finding.record)}: ${finding.error}`, 500);
     }
+    return true;
   }
+  for (const { rows, from } of batches) await halving(rows, (some) => settle(some, from));
   tally.place = next;
   const walked = readCount + tally.found.extra - before.extra;
   const equal = walked - (sumOf(tally.found) - sumOf(before));
@@ -147,8 +172,9 @@ function verdictOn({ found, unmended, example }: ComparisonSoFar, context: StepC
   if (unmended > context.maxRejected) {
     throw unrecoverable(
       `The comparison found ${found.missing} missing, ${found.extra} extra and ${found.different} different. ` +
-        `That leaves ${counted(unmended, "difference")}, and maxRejected allows ${context.maxRejected}. The first is at ${example} ` +
-        "To compare again, retry the task from the beginning (--from-start).",
+        `That leaves ${counted(unmended, "difference")}, and \`maxRejected\` allows ${context.maxRejected}. The first is at ${example} ` +
+        "To compare again, retry the task with `cursor: null`.",
+      { options: ["maxRejected", "cursor: null"] },
     );
   }
   context.setResult(found);

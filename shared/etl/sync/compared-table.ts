@@ -1,13 +1,13 @@
-import { chunks } from "../../basics/collections.js";
+import type { PageWeight } from "../../basics/bytes.js";
 import { unrecoverable } from "../../basics/errors.js";
 import { lenientJson } from "../../basics/json.js";
 import type { Row } from "../../database/driver.js";
-import type { Context } from "../../processor/types.js";
-import type { Key } from "../tables/keyset.js";
+import type { Context } from "../../processor/context.js";
+import type { Key, KeyRange } from "../tables/keyset.js";
 import { limitsFor } from "../tables/open.js";
-import { type Reader, readPage, type TablePage } from "../tables/page.js";
-import type { KeyedTable } from "../tables/relation.js";
-import type { Column } from "../tables/table.js";
+import { Reader, type RowPage } from "../tables/reader.js";
+import type { Relation } from "../tables/relation.js";
+import type { Column } from "../values/column.js";
 import { asItIs, type KeyValues } from "./key-values.js";
 
 /** Rows by the text of their key, which is the same for both tables. */
@@ -28,28 +28,25 @@ interface Layout {
   textOfKey(row: Row): string;
 }
 
-/** Far below the 2,100 parameters of a request, and the depth of a SQLite expression. */
-const VALUES_A_REQUEST = 250;
-
 /** One of the two tables of a comparison: it is walked in its own order, and asked for rows by key. */
 export class ComparedTable {
   readonly #readers: Record<Fields, Reader>;
   readonly #keyNames: string[];
 
   constructor(
-    readonly walked: KeyedTable,
+    readonly walked: Relation,
     private readonly layout: Layout,
     context: Context,
   ) {
     const key = layout.fields.slice(0, walked.keyset.columns.length);
     this.#keyNames = key.map(({ name }) => name);
-    this.#readers = { key: walked.reader(context, key), all: walked.reader(context, layout.fields) };
+    this.#readers = { key: new Reader(walked, key, context), all: new Reader(walked, layout.fields, context) };
   }
 
-  page(after: Key | null, fields: Fields, context: Context & { limit: number }): Promise<TablePage> {
+  page(after: Key | null, fields: Fields, context: Context & { limit: number }): Promise<RowPage> {
     const { keyset } = this.walked;
     const query = { ranges: keyset.rangesAfter(after), values: keyset.values("after", after) };
-    return readPage(this.walked, this.#readers[fields], context, query);
+    return this.#readers[fields].page(context, { ...query, limit: context.limit });
   }
 
   keyOf(row: Row, context: Context): Promise<Key> {
@@ -68,20 +65,20 @@ export class ComparedTable {
       ranges: [keyset.at("after"), ...keyset.after("after")],
       values: keyset.values("after", keyset.encoded(start)),
     };
-    return this.#byKey(
-      (await readPage(this.walked, this.#readers[fields], { ...context, limit: rows.length }, query)).records,
-    );
+    return this.#byKey((await this.#readers[fields].page(context, { ...query, limit: rows.length })).records);
   }
 
   /** It may also give rows whose keys are equal only by this table's collation. Those have another text. */
-  async find({ rows, from }: Sought, context: Context, { lock = false } = {}): Promise<RowsByKey> {
-    const { walked } = this;
-    const { selection, toRecords } = this.#readers.all;
+  async find(
+    { rows, from }: Sought,
+    context: Context,
+    options: { lock?: boolean; weight?: PageWeight } = {},
+  ): Promise<RowsByKey> {
     // By the key as it is stored, since two requests may find one row.
     const found = new Map<string, Row>();
-    for (const { condition, values } of this.#requestsFor({ rows, from })) {
-      const sql = `SELECT ${selection} ${lock ? walked.lockedFrom(condition) : walked.from(condition)}`;
-      for (const row of toRecords(await walked.query(context, sql, values))) found.set(this.#shownKey(row), row);
+    for (const keys of this.#requestsFor({ rows, from })) {
+      if (options.weight?.isFull) break;
+      for (const row of await this.#readers.all.find(context, keys, options)) found.set(this.#shownKey(row), row);
     }
     return this.#byKey([...found.values()]);
   }
@@ -93,21 +90,8 @@ export class ComparedTable {
       await database.execute(`DELETE ${this.walked.from(condition)}`, values, limitsFor(context));
   }
 
-  #requestsFor({ rows, from }: Sought) {
-    const { keyset, engine } = this.walked;
-    const keys = rows.flatMap((row) => this.#keysLike(row, from));
-    const [column, ...others] = keyset.columns as [Column, ...Column[]];
-    return chunks(keys, Math.ceil(VALUES_A_REQUEST / keyset.columns.length)).map((some) => {
-      const labels = some.map((_, index) => `k${index}_`);
-      const condition =
-        others.length === 0
-          ? `${keyset.terms[0]} IN (${labels.map((label) => engine.restore(column, `@spillway_${label}0`)).join(", ")})`
-          : `(${labels.map((label) => keyset.at(label)).join(" OR ")})`;
-      const values = some.flatMap((key, index) =>
-        key.map((value, part) => [`spillway_${labels[index]}${part}`, value]),
-      );
-      return { condition, values: Object.fromEntries(values) };
-    });
+  #requestsFor({ rows, from }: Sought): KeyRange[] {
+    return this.walked.keyset.among(rows.flatMap((row) => this.#keysLike(row, from)));
   }
 
   #keysLike(row: Row, from: ComparedTable): unknown[][] {

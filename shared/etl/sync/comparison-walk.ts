@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Row } from "../../database/driver.js";
-import type { Context } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
 import type { RowsByKey, Sought } from "./compared-table.js";
 import { keySchema } from "./cursor.js";
 import type { TablePair } from "./table-pair.js";

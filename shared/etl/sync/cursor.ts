@@ -12,8 +12,8 @@ export function parseCursor<Schema extends z.ZodType>(maker: string, schema: Sch
     return schema.parse(JSON.parse(cursor));
   } catch (error) {
     throw unrecoverable(
-      `The cursor ${shorten(cursor, 80)} is not one that ${maker} saved. Retry the task from the beginning (--from-start).`,
-      error,
+      `The cursor ${shorten(cursor, 80)} is not one that ${maker} saved. Retry the task with \`cursor: null\`.`,
+      { cause: error, options: ["cursor: null"] },
     );
   }
 }

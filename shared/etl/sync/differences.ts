@@ -1,7 +1,8 @@
+import type { PageWeight } from "../../basics/bytes.js";
 import { unrecoverable } from "../../basics/errors.js";
 import { lenientJson } from "../../basics/json.js";
 import type { Row } from "../../database/driver.js";
-import type { Context } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
 import type { RowsByKey, Sought } from "./compared-table.js";
 import type { TablePair } from "./table-pair.js";
 
@@ -18,12 +19,19 @@ export interface Difference {
 /**
  * Reads rows that seemed to differ again, and gives those that still do. The copy is read first: a sync that writes
  * to it after that has a newer row than the one read here, and `mend` then sees that the copy has changed.
+ * @param weight if it is given and ends up full, the rows were too large, and the answer is empty.
  */
-export async function confirm(pair: TablePair, suspects: Sought, context: Context): Promise<Difference[]> {
+export async function confirm(
+  pair: TablePair,
+  suspects: Sought,
+  context: Context,
+  weight?: PageWeight,
+): Promise<Difference[]> {
   // A key that cannot be sent back as it is stored would look like a row that has just been deleted.
   for (const row of suspects.rows) await suspects.from.keyOf(row, context);
-  const copies = await pair.copy.find(suspects, context);
-  const originals = await pair.original.find(suspects, context);
+  const copies = await pair.copy.find(suspects, context, { weight });
+  const originals = await pair.original.find(suspects, context, { weight });
+  if (weight?.isFull) return [];
   const walksCopy = suspects.from === pair.copy;
   if (pair.keysHaveSpellings) await requireWayBack(pair, suspects, walksCopy ? originals : copies, context);
   return suspects.rows.flatMap((met): Difference[] => {

@@ -1,32 +1,26 @@
-import type { Engine } from "../../database/driver.js";
-import { AmbiguousValue } from "../../processor/signals.js";
-import type { Column } from "../tables/table.js";
+import { TaskFault } from "../../processor/signals.js";
+import type { Column } from "../values/column.js";
 import { converterFor } from "../values/convert.js";
+import { partsOfTime } from "../values/iso-time.js";
 import { BadValue } from "../values/reading.js";
-import { partsOfTime, unpadded } from "./same-value.js";
+import { unpadded } from "./same-value.js";
 
 /** The values under which a column may hold a part of the other table's key. None if it cannot hold it. */
 export type KeyValues = (value: unknown) => unknown[];
 
-interface ColumnOnEngine {
-  column: Column;
-  engine: Engine;
-}
-
 export const asItIs: KeyValues = (value) => [value];
 
-export function keyValuesFor(from: ColumnOnEngine, into: ColumnOnEngine): KeyValues {
-  if (from.engine === into.engine && from.column.declared === into.column.declared) return asItIs;
-  if (into.engine === "sqlite") return sqliteSpellings(from.column, into.column);
-  if (from.column.kind === "guid" && into.column.kind === "text") return inBothCases;
+export function keyValuesFor(from: Column, into: Column): KeyValues {
+  if (from.storage.asWritten === into.storage.asWritten && from.declared === into.declared) return asItIs;
+  if (into.storage.asWritten) return sqliteSpellings(from, into);
+  if (from.kind === "guid" && into.kind === "text") return inBothCases;
   // The server would fail the whole request for one value that does not convert.
-  const convert = converterFor(into.column, { fromText: false });
-  const isPadded = from.engine === "sqlserver" && /^n?char$/.test(from.column.type);
+  const convert = converterFor(into, { fromText: false });
   return (value) => {
     try {
-      return [convert(isPadded ? unpadded(String(value)) : value) ?? []].flat();
+      return [convert(from.storage.padded ? unpadded(String(value)) : value) ?? []].flat();
     } catch (error) {
-      if (error instanceof BadValue || error instanceof AmbiguousValue) return [];
+      if (error instanceof BadValue || error instanceof TaskFault) return [];
       throw error;
     }
   };

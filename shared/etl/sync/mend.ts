@@ -1,7 +1,9 @@
+import { halving } from "../../basics/collections.js";
 import { messageOf } from "../../basics/errors.js";
 import type { Row } from "../../database/driver.js";
-import { AmbiguousValue, RejectRecord } from "../../processor/signals.js";
-import type { Context, Sink } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
+import type { Sink } from "../../processor/parts.js";
+import { RejectRecord, TaskFault } from "../../processor/signals.js";
 import type { TableLocation } from "../tables/open.js";
 import { tableSink } from "../tables/sink.js";
 import type { ComparedTable } from "./compared-table.js";
@@ -44,23 +46,26 @@ export class Mender {
 
   /** Gives the differences whose row someone else has written since it was read. */
   async #writeOrHalve(
-    some: Difference[],
+    all: Difference[],
     from: ComparedTable,
     failures: Failures,
     context: Context,
   ): Promise<Difference[]> {
     const database = this.pair.copy.walked.databaseIn(context);
-    try {
-      return await database.transaction(() => this.#write(some, from, context));
-    } catch (error) {
-      const { errors } = database.driver;
-      const isRowsFault = error instanceof RejectRecord || error instanceof AmbiguousValue || errors.isBadData(error);
-      if (!isRowsFault || context.signal.aborted) throw error;
-      if (some.length === 1) return this.#giveUpUnlessOvertaken(some[0] as Difference, from, failures, error, context);
-    }
-    const half = Math.ceil(some.length / 2);
-    const first = await this.#writeOrHalve(some.slice(0, half), from, failures, context);
-    return [...first, ...(await this.#writeOrHalve(some.slice(half), from, failures, context))];
+    const overtaken: Difference[] = [];
+    await halving(all, async (some) => {
+      try {
+        overtaken.push(...(await database.transaction(() => this.#write(some, from, context))));
+      } catch (error) {
+        const isRowsFault =
+          error instanceof RejectRecord || error instanceof TaskFault || database.driver.errors.isBadData(error);
+        if (!isRowsFault || context.signal.aborted) throw error;
+        if (some.length > 1) return "halve";
+        overtaken.push(...(await this.#giveUpUnlessOvertaken(some[0] as Difference, from, failures, error, context)));
+      }
+      return true;
+    });
+    return overtaken;
   }
 
   /** A row that is not there cannot be locked, so a sync may have inserted it a moment before. */
@@ -78,9 +83,9 @@ export class Mender {
     return [];
   }
 
-  async #write(some: Difference[], from: ComparedTable, context: Context): Promise<Difference[]> {
+  async #write(some: readonly Difference[], from: ComparedTable, context: Context): Promise<Difference[]> {
     const { pair } = this;
-    const read = async (differences: Difference[]) => {
+    const read = async (differences: readonly Difference[]) => {
       const rows = await pair.copy.find({ rows: differences.map(({ met }) => met), from }, context, { lock: true });
       return ({ met }: Difference) => rows.get(pair.textOfKey(met));
     };

@@ -1,12 +1,12 @@
-import type { KeyedTable } from "../tables/relation.js";
-import type { Column } from "../tables/table.js";
+import type { Relation } from "../tables/relation.js";
+import type { Column } from "../values/column.js";
 import type { ChangeColumn } from "./change-column.js";
 
 /** Below the lowest version that an open transaction has, no row can appear any more. Marks are versions in hex. */
-export function rowVersionColumn(walked: KeyedTable, column: Column): ChangeColumn {
-  const { table, engine } = walked;
+export function rowVersionColumn(walked: Relation, column: Column): ChangeColumn {
+  const { table, dialect } = walked;
   const compared = (operator: string, name: string) =>
-    `${table.qualifier}.${column.quoted} ${operator} ${engine.restore(column, `@spillway_${name}`)}`;
+    `${table.qualifier}.${column.quoted} ${operator} ${dialect.restore(column, `@spillway_${name}`)}`;
   const bytes = (hex: unknown) => Buffer.from(String(hex ?? ""), "hex");
 
   return {

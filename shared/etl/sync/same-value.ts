@@ -1,4 +1,5 @@
-import type { Column, ColumnKind } from "../tables/table.js";
+import type { Column, ColumnKind } from "../values/column.js";
+import { partsOfTime } from "../values/iso-time.js";
 import { digitsOf, spell } from "../values/number-text.js";
 
 /** Gives one text for all the ways in which two columns can spell one value, and another for any other value. */
@@ -8,8 +9,6 @@ export const NUMBERS: ColumnKind[] = ["integer", "decimal", "float", "boolean"];
 const TIMES: ColumnKind[] = ["date", "time", "datetime", "datetimeoffset"];
 /** With a zero in front, it is a code. */
 const NUMBER = /^-?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?$/i;
-const TIME = /^(\d{4}-\d\d-\d\d)?(?:(?:^|[T ])(\d\d:\d\d)(:\d\d)?(\.\d+)?(Z|[+-]\d\d:\d\d)?)?$/;
-
 /** The first character keeps NULL, bytes and text apart. */
 function spelling(tidy: (text: string) => string): Spelling {
   return (value) => {
@@ -21,19 +20,6 @@ function spelling(tidy: (text: string) => string): Spelling {
 
 const plainNumber = (text: string) => (NUMBER.test(text) ? spell(digitsOf(text)) : text);
 export const unpadded = (text: string) => text.replace(/(?<! ) +$/, "");
-
-/** The parts of a time in ISO 8601, with no zeros at the end of its fraction. */
-export function partsOfTime(text: string) {
-  const match = text ? TIME.exec(text) : null;
-  if (!match) return undefined;
-  const [, date, minutes = "00:00", seconds = ":00", fraction = "", zone = "Z"] = match;
-  return {
-    date,
-    clock: minutes + seconds,
-    fraction: fraction.replace(/\.?0*$/, ""),
-    offset: zone.replace("Z", "+00:00"),
-  };
-}
 
 function plainTime(text: string, keepsOffset: boolean): string {
   const parts = partsOfTime(text);

@@ -1,12 +1,12 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
+import { digestOf } from "../../basics/digest.js";
 import { unrecoverable } from "../../basics/errors.js";
 import { lenientJson } from "../../basics/json.js";
 import { shorten } from "../../basics/text.js";
-import type { Engine, Values } from "../../database/driver.js";
-import type { Context } from "../../processor/types.js";
-import type { KeyedTable } from "../tables/relation.js";
-import type { Column } from "../tables/table.js";
+import type { Values } from "../../database/driver.js";
+import type { Context } from "../../processor/context.js";
+import type { Relation } from "../tables/relation.js";
+import type { Column } from "../values/column.js";
 import type { ChangeColumn } from "./change-column.js";
 
 /** What a mark is a mark of. It says nothing about any other rows, so it is not used for them. */
@@ -14,11 +14,6 @@ export const subjectSchema = z.strictObject({ table: z.string(), changedBy: z.st
 export type Subject = z.output<typeof subjectSchema>;
 
 const stateSchema = subjectSchema.extend({ mark: z.string().nullable() });
-
-const DATABASE_NAME: Record<Engine, string> = {
-  sqlite: "SELECT file FROM pragma_database_list WHERE name = 'main'",
-  sqlserver: "SELECT @@SERVERNAME AS ServerName, DB_NAME() AS DatabaseName",
-};
 
 interface RowsRead {
   changedBy: Column;
@@ -29,11 +24,11 @@ interface RowsRead {
 
 /** The selection is a digest, because the state is shown to operators and the values may be private. */
 export async function subjectOf(
-  walked: KeyedTable,
+  walked: Relation,
   { changedBy, columns, where = "", values = {} }: RowsRead,
   context: Context,
 ): Promise<Subject> {
-  const database = await walked.query(context, DATABASE_NAME[walked.databaseIn(context).engine]);
+  const database = await walked.query(context, walked.dialect.nameDatabase);
   const mentioned = new Set(where.toLowerCase().match(/(?<=[@:$])[\p{L}\p{N}_]+/gu));
   const used = Object.keys(values).filter((name) => mentioned.has(name.toLowerCase()));
   const facts = [
@@ -46,7 +41,7 @@ export async function subjectOf(
   return {
     table: walked.table.identity,
     changedBy: changedBy.name.toLowerCase(),
-    selection: createHash("sha256").update(lenientJson(facts)).digest("hex").slice(0, 16),
+    selection: digestOf(lenientJson(facts), 16),
   };
 }
 

@@ -1,10 +1,12 @@
 import { unrecoverable } from "../../basics/errors.js";
 import type { Row } from "../../database/driver.js";
 import { areOneDatabase } from "../../database/open.js";
-import type { Context } from "../../processor/types.js";
+import type { Context } from "../../processor/context.js";
 import type { TableLocation } from "../tables/open.js";
-import { KeyedTable, type KeyedTableOptions } from "../tables/relation.js";
-import { type Column, findColumn, isRowVersion, requireColumn, type Table } from "../tables/table.js";
+import { openTableRelation } from "../tables/open-relation.js";
+import type { KeyedTableOptions, Relation } from "../tables/relation.js";
+import { findColumn, isRowVersion, requireColumn, type Table } from "../tables/table.js";
+import type { Column } from "../values/column.js";
 import { ComparedTable } from "./compared-table.js";
 import { keyValuesFor } from "./key-values.js";
 import { asStored, isExact, NUMBERS, type Spelling, spellingFor } from "./same-value.js";
@@ -33,9 +35,9 @@ export class TablePair {
   readonly #key: Field[];
 
   static async open({ with: location, columns, ...first }: PairOptions, context: Context): Promise<TablePair> {
-    const original = await KeyedTable.open(first, context);
+    const { relation: original } = await openTableRelation(first, context);
     const key = original.keyset.columns.map(({ name }) => name);
-    const copy = await KeyedTable.open({ ...location, key }, context);
+    const { relation: copy } = await openTableRelation({ ...location, key }, context);
     const sameDatabase = areOneDatabase(original.databaseIn(context), copy.databaseIn(context));
     if (sameDatabase && original.table.identity === copy.table.identity)
       throw unrecoverable(
@@ -45,32 +47,29 @@ export class TablePair {
     return new TablePair(original, copy, named ?? usualColumns(original.table, copy.table), context);
   }
 
-  private constructor(original: KeyedTable, copy: KeyedTable, compared: Column[], context: Context) {
-    const engines = { original: original.databaseIn(context).engine, copy: copy.databaseIn(context).engine };
+  private constructor(original: Relation, copy: Relation, compared: Column[], context: Context) {
     const key = original.keyset.columns;
     this.#fields = [...new Set([...key, ...compared])].map((column) => {
       const columns = { original: column, copy: requireColumn(copy.table, column.name) };
-      const padded = SIDES.some((side) => engines[side] === "sqlserver" && /^n?char$/.test(columns[side].type));
+      const padded = SIDES.some((side) => columns[side].storage.padded);
       const spelling = spellingFor(columns.original, columns.copy, padded);
       // To SQLite, two spellings of one time or GUID are two keys.
-      const isSqliteKey = key.includes(column) && SIDES.every((side) => engines[side] === "sqlite");
+      const isSqliteKey = key.includes(column) && SIDES.every((side) => columns[side].storage.asWritten);
       const asItIs = isSqliteKey && /date|time|guid/.test(columns.original.kind + columns.copy.kind);
       return { name: column.name, ...columns, spelling: asItIs ? asStored : spelling };
     });
     this.#key = this.#fields.slice(0, key.length);
-    const keepsSpelling = ({ kind }: Column, side: Side) =>
-      engines[side] === "sqlite" ? !NUMBERS.includes(kind) : kind === "text";
+    const keepsSpelling = ({ kind, storage }: Column) =>
+      storage.asWritten ? !NUMBERS.includes(kind) : kind === "text";
     this.keysHaveSpellings = this.#key.some(
       (field) =>
         !isExact(field.spelling) &&
-        (engines.original !== engines.copy || field.original.kind !== field.copy.kind) &&
-        SIDES.some((side) => keepsSpelling(field[side], side)),
+        (original.dialect !== copy.dialect || field.original.kind !== field.copy.kind) &&
+        SIDES.some((side) => keepsSpelling(field[side])),
     );
     const layout = (side: Side, other: Side) => ({
       fields: this.#fields.map((field) => ({ name: field.name, column: field[side] })),
-      keyValues: this.#key.map((field) =>
-        keyValuesFor({ column: field[other], engine: engines[other] }, { column: field[side], engine: engines[side] }),
-      ),
+      keyValues: this.#key.map((field) => keyValuesFor(field[other], field[side])),
       textOfKey: (row: Row) => this.textOfKey(row),
     });
     this.original = new ComparedTable(original, layout("original", "copy"), context);

@@ -1,6 +1,9 @@
+import type { Json } from "../../basics/json.js";
 import type { DatabaseHandle } from "../../database/database.js";
-import type { Connection, QueryOptions, RequestOptions, Values } from "../../database/driver.js";
-import type { Column, Table } from "./table.js";
+import type { Connection, QueryOptions, RequestOptions, Row, Values } from "../../database/driver.js";
+import type { Statement } from "../../processor/steps.js";
+import type { Column } from "../values/column.js";
+import type { Table } from "./table.js";
 
 export type WriteMode = "insert" | "upsert" | "update";
 
@@ -33,14 +36,55 @@ export interface ForeignKey {
   cascades: boolean;
 }
 
+/** Why each of these rows of a batch, by its index, cannot be written. */
+export class BadRows extends Error {
+  constructor(readonly reasons: ReadonlyMap<number, string>) {
+    super([...reasons.values()][0]);
+  }
+}
+
+/** Runs a statement that only reads, with the values of the relation that it is about. */
+export type Ask = (sql: string, values?: Values) => Promise<Row[]>;
+
+export type QueryColumn = Pick<
+  Column,
+  "name" | "type" | "declared" | "kind" | "storage" | "length" | "collation" | "masked"
+>;
+
+/** What a table was found to be, by which a later look can tell whether it has been dropped and made again. */
+export interface Witnessing {
+  /** @param row values that find the row that was last written. Undefined if the table's `objectId` does instead. */
+  take(ask: Ask, table: Table, row: Row | undefined): Promise<Json | undefined>;
+  holds(ask: Ask, table: Table, witness: Json | undefined, isLast: boolean): Promise<boolean>;
+}
+
 /** What the ready sources, sinks and steps need from an engine. */
-export interface TableEngine {
+export interface TableDialect {
   describe(
     database: DatabaseHandle,
     schema: string | undefined,
     name: string,
     options: QueryOptions,
   ): Promise<Table | undefined>;
+  /** The columns that a SELECT would give. It is compiled, and not run. `named` has its words and names, in lower case. */
+  describeQuery(
+    database: DatabaseHandle,
+    query: { select: string; values: Values; named: Set<string> },
+    options: QueryOptions,
+  ): Promise<QueryColumn[]>;
+  readonly witnessing: Witnessing;
+  /** Queries: the `name` of each view, function and synonym; what tells this database from others; and the time. */
+  readonly listViews: string;
+  readonly nameDatabase: string;
+  readonly readClock: string;
+  readonly hasSchemas: boolean;
+  /** For a new table: the digits that a decimal keeps, and the type for text of this length. */
+  readonly mostDigits: number;
+  textType(length: number): string;
+  /** The engine would sort all the rows of this SELECT before it gave the first. False if it cannot tell. */
+  sortsFor(ask: Ask, select: string, values?: Values): Promise<boolean>;
+  /** The same condition or column, for which the planner picks no index. */
+  unindexed(expression: string): string;
   /** An expression that reads the column with no digit lost. */
   select(column: Column, reference: string): string;
   /** Tidies the value that `select` gave, if it needs it. */
@@ -48,7 +92,7 @@ export interface TableEngine {
   /** An expression that turns such a value back into the column's own type. */
   restore(column: Column, value: string): string;
   readonly countAll: string;
-  /** Writes inside a transaction. Throws `RejectRecord` for bad data. Gives the number of rows that `update` missed. */
+  /** Writes inside a transaction. Throws `BadRows` or `RejectRecord` for bad data. Gives the number of rows that `update` missed. */
   write(connection: Connection, write: BulkWrite, options: RequestOptions): Promise<number>;
 
   /** Table hints: keep others from changing the rows that are read; and also from adding rows that would match. */
@@ -62,18 +106,16 @@ export interface TableEngine {
   isAmong(terms: string[], selection: { columns: string[]; from: string; where: string }): string;
   /** The verb of an INSERT that fails at a conflict, where the table would otherwise replace an earlier row. */
   readonly insertEveryRow: string;
-  /** Runs an INSERT that gives values for these columns, identity included, and gives the number of rows. */
-  insertInto(
-    connection: Connection,
-    statement: { table: Table; columns: Column[]; insert: string; values: Values },
-    options: RequestOptions,
-  ): Promise<number>;
+  /** What must be set around an INSERT that gives values for these columns. */
+  aroundInsert(table: Table, columns: Column[]): Statement["around"];
+  /** The error to show for one from such an INSERT. `otherwise` is what would have the server number the rows instead. */
+  explainInsert(error: unknown, table: Table, otherwise: { advice: string; option: string }): unknown;
   /** Gives the name of an empty temporary table, which has `c` and its index for each of the columns. */
   emptyKeyTable(connection: Connection, columns: Column[], options: RequestOptions): Promise<string>;
   /** Every value of one column either goes into the other unchanged, or is refused with an error. */
   keepsValues(from: Column, into: Column): boolean;
   /** The column holds values of this sort, although its declared type does not say so. */
-  holdsSuch(database: DatabaseHandle, table: Table, column: Column, value: unknown): Promise<boolean>;
+  holdsSuch(ask: Ask, table: Table, column: Column, value: unknown): Promise<boolean>;
   /** About how many rows a table of at least `known` has, without reading them. NaN or less than that if it cannot tell. */
   estimateRows(database: DatabaseHandle, table: Table, known: number): Promise<number>;
   foreignKeysTo(database: DatabaseHandle, table: Table, options: QueryOptions): Promise<ForeignKey[]>;

@@ -1,12 +1,14 @@
 import { getOrAdd } from "../../basics/collections.js";
 import { unrecoverable } from "../../basics/errors.js";
-import type { Engine } from "../../database/driver.js";
+import type { Database } from "../../database/database.js";
 import { quoteName } from "../../database/identifiers.js";
-import { AmbiguousValue } from "../../processor/signals.js";
-import type { TextFormat } from "../../processor/types.js";
+import { TaskFault } from "../../processor/signals.js";
 import { readMoment } from "../values/date-text.js";
 import { digitsOf, readNumber } from "../values/number-text.js";
+import type { TextFormat } from "../values/reading.js";
 import { BadValue, quoteValue, type Reading } from "../values/reading.js";
+import type { TableDialect } from "./dialect.js";
+import { dialectOf, quoteNewTable } from "./open.js";
 import { isAmong } from "./rows.js";
 
 /** No leading zero or plus, and no spaces or brackets, which would make it a code or a telephone number. */
@@ -15,9 +17,6 @@ const NUMBER = /^-?(0|[1-9][\d.,]*|0[.,]\d+)$/;
 const DOTTED = /^(\d\d?\.\d\d?\.\d+|\d+(\.\d+){3,})$/;
 const FLOAT = /^-?\d(\.\d+)?e[+-]\d{1,3}$/i;
 const DATE = /^\s*(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2}|[a-z]{3,9}\.? \d)/i;
-const TEXT_LENGTHS = [50, 200, 1000, 4000];
-const MOST_DIGITS = { sqlite: 15, sqlserver: 38 };
-
 /** What the values of one field have needed so far. */
 class Needs {
   readonly kinds = new Set<"boolean" | "number" | "float" | "date" | "datetime" | "datetimeoffset" | "text">();
@@ -25,7 +24,7 @@ class Needs {
   wholeDigits = 0;
   places = 0;
   /** It matters only if the field turns out not to be text. */
-  doubt: string | undefined;
+  doubt: { message: string; options: readonly string[] } | undefined;
 
   add(value: unknown, reading: Reading): void {
     const text = typeof value === "object" ? JSON.stringify(value) : String(value);
@@ -35,7 +34,8 @@ class Needs {
     try {
       this.kinds.add(this.#kindOf(value, text, reading));
     } catch (error) {
-      if (error instanceof AmbiguousValue) this.doubt ??= `${quoteValue(value)} ${error.message}`;
+      if (error instanceof TaskFault)
+        this.doubt ??= { message: `${quoteValue(value)} ${error.message}`, options: error.options };
       else if (error instanceof BadValue) this.kinds.add("text");
       else throw error;
     }
@@ -58,17 +58,17 @@ class Needs {
   }
 
   /** With room to spare, since later files will have larger values. */
-  typeOn(engine: Engine): string {
+  typeIn(dialect: TableDialect): string {
     const only = (...kinds: string[]) => this.kinds.size > 0 && [...this.kinds].every((kind) => kinds.includes(kind));
     const digits = this.wholeDigits + this.places;
     if (only("boolean")) return "bit";
     if (only("number") && this.places === 0 && digits <= 18) return digits <= 9 ? "int" : "bigint";
-    if (only("number") && digits <= MOST_DIGITS[engine]) return `decimal(${digits <= 15 ? 18 : 38}, ${this.places})`;
+    if (only("number") && digits <= dialect.mostDigits) return `decimal(${digits <= 15 ? 18 : 38}, ${this.places})`;
     if (only("number", "float") && this.kinds.has("float") && digits <= 17) return "float";
     if (only("date")) return "date";
     if (only("date", "datetime")) return "datetime2";
     if (only("datetimeoffset")) return "datetimeoffset";
-    return engine === "sqlite" ? "TEXT" : `nvarchar(${TEXT_LENGTHS.find((length) => length >= this.length) ?? "max"})`;
+    return dialect.textType(this.length);
   }
 }
 
@@ -76,7 +76,7 @@ class Needs {
 export class TableInference {
   readonly #fields = new Map<string, Needs>();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly database: Database) {}
 
   add(records: readonly object[], format: TextFormat & Pick<Reading, "fromText" | "readByPattern">): void {
     const readings = new Map<string, Reading>();
@@ -88,17 +88,17 @@ export class TableInference {
     }
   }
 
-  /** @param table its quoted name. */
   statementFor(
     table: string,
     { key = [], ignore = [] }: { key?: string[] | undefined; ignore?: string[] | undefined },
   ): string {
-    const quote = (name: string) => quoteName(this.engine, name);
+    const quote = (name: string) => quoteName(this.database.engine, name);
     const fields = [...this.#fields].filter(([name]) => !isAmong(ignore, name));
     if (fields.length === 0) throw unrecoverable("The file has no records to make a table from.");
     const columns = fields.map(([name, needs]) => {
-      if (needs.doubt && !needs.kinds.has("text")) throw unrecoverable(`Field '${name}': ${needs.doubt}`);
-      return `${quote(name)} ${needs.typeOn(this.engine)} ${isAmong(key, name) ? "NOT NULL" : "NULL"}`;
+      if (needs.doubt && !needs.kinds.has("text"))
+        throw unrecoverable(`Field '${name}': ${needs.doubt.message}`, needs.doubt);
+      return `${quote(name)} ${needs.typeIn(dialectOf(this.database))} ${isAmong(key, name) ? "NOT NULL" : "NULL"}`;
     });
     const keyNames = key.map((wanted) => {
       const name = fields.find(([name]) => isAmong([wanted], name))?.[0];
@@ -106,6 +106,6 @@ export class TableInference {
       return quote(name);
     });
     const primaryKey = key.length > 0 ? [`PRIMARY KEY (${keyNames.join(", ")})`] : [];
-    return `CREATE TABLE ${table} (\n  ${[...columns, ...primaryKey].join(",\n  ")}\n);`;
+    return `CREATE TABLE ${quoteNewTable(this.database, table)} (\n  ${[...columns, ...primaryKey].join(",\n  ")}\n);`;
   }
 }

@@ -1,16 +1,7 @@
 import type { Row, Values } from "../../database/driver.js";
-import { firstRows } from "../../database/identifiers.js";
-import type { Context } from "../../processor/types.js";
-import type { Key } from "./keyset.js";
-import type { KeyedTable } from "./relation.js";
-
-/** The rows of one step. */
-export interface KeyRange {
-  /** SQL that is true of exactly those rows. It names the key's columns with the table's own name, as `Orders.Id`. */
-  condition: string;
-  /** The parameters of `condition`, and your own `values`. */
-  values: Values;
-}
+import type { Context } from "../../processor/context.js";
+import type { Key, KeyRange } from "./keyset.js";
+import type { Relation } from "./relation.js";
 
 export interface FoundRange extends KeyRange {
   rows: number;
@@ -30,12 +21,13 @@ interface Wanted {
 
 /** The next `limit` rows after one key and no further than another, or undefined if there are none. It reads only keys. */
 export async function findRange(
-  walked: KeyedTable,
+  walked: Relation,
   context: Context,
   { after, end, limit, filter }: Wanted,
 ): Promise<FoundRange | undefined> {
   const { keyset } = walked;
-  const { engine } = context.database;
+  // Whatever is in the range by the time of its step gets changed, so its keys need no transaction.
+  const read = (sql: string, values: Values) => walked.query(context, sql, values, { mayPrecedeTransaction: true });
   const bounds = { ...keyset.values("after", after), ...keyset.values("end", end) };
   const stretches = after ? keyset.after("after") : [undefined];
   let rows = 0;
@@ -43,11 +35,11 @@ export async function findRange(
   for (const [index, stretch] of stretches.entries()) {
     const from = walked.from(filter, stretch, keyset.through("end"));
     const wanted = limit - rows;
-    const nth = `SELECT ${keyset.selection} ${from} ORDER BY ${keyset.order} ${walked.engine.nthRow("@spillway_skip")}`;
-    let [row] = await walked.query(context, nth, { ...bounds, spillway_skip: wanted - 1 });
+    const nth = `SELECT ${keyset.selection} ${from} ORDER BY ${keyset.order} ${walked.dialect.nthRow("@spillway_skip")}`;
+    let [row] = await read(nth, { ...bounds, spillway_skip: wanted - 1 });
     // There are fewer rows than were wanted, so counting them is cheap.
-    const final = `SELECT ${keyset.selection}, COUNT(*) OVER () AS spillway_rows ${from} ORDER BY ${keyset.reverseOrder} ${firstRows(engine, 1)}`;
-    row ??= (await walked.query(context, final, bounds))[0];
+    const final = `SELECT ${keyset.selection}, COUNT(*) OVER () AS spillway_rows ${from} ${walked.first(1, context, keyset.reverseOrder)}`;
+    row ??= (await read(final, bounds))[0];
     if (!row) continue;
     rows += Number(row.spillway_rows ?? wanted);
     found = { row, shared: stretches.length - 1 - index };
@@ -66,13 +58,13 @@ export async function findRange(
 }
 
 /** A key of one integer column, if it is small enough to reckon with. A server sends a bigint as text. */
-function wholeNumberIn({ keyset }: KeyedTable, key: Key | null): number | undefined {
+function wholeNumberIn({ keyset }: Relation, key: Key | null): number | undefined {
   const isInteger = key?.length === 1 && keyset.columns[0]?.kind === "integer" && /^-?\d+$/.test(String(key[0]));
   return isInteger && Number.isSafeInteger(Number(key[0])) ? Number(key[0]) : undefined;
 }
 
 /** The range has a row for every whole number in it. */
-export function isGapless(walked: KeyedTable, after: Key | null, { through, rows }: FoundRange): boolean {
+export function isGapless(walked: Relation, after: Key | null, { through, rows }: FoundRange): boolean {
   const from = wholeNumberIn(walked, after);
   return from !== undefined && wholeNumberIn(walked, through) === from + rows;
 }
@@ -81,7 +73,7 @@ export function isGapless(walked: KeyedTable, after: Key | null, { through, rows
  * The next `limit` whole numbers, with no query. They cannot have more rows than that, but `rows` is too high if the
  * keys have a gap. Undefined for the last range and for a single row, since those must be known exactly.
  */
-export function reckonRange(walked: KeyedTable, { after, end, limit }: Wanted): FoundRange | undefined {
+export function reckonRange(walked: Relation, { after, end, limit }: Wanted): FoundRange | undefined {
   const { keyset } = walked;
   const [from, highest] = [wholeNumberIn(walked, after), wholeNumberIn(walked, end)];
   if (from === undefined || highest === undefined || limit === 1 || from + limit >= highest) return undefined;
@@ -93,13 +85,4 @@ export function reckonRange(walked: KeyedTable, { after, end, limit }: Wanted): 
     through,
     last: false,
   };
-}
-
-export async function countRange(
-  walked: KeyedTable,
-  context: Context,
-  { condition, values }: KeyRange,
-): Promise<number> {
-  const [row] = await walked.query(context, `SELECT COUNT(*) AS Total ${walked.from(condition)}`, values);
-  return Number(row?.Total);
 }

@@ -1,28 +1,35 @@
+import { chunks } from "../../basics/collections.js";
 import { unrecoverable } from "../../basics/errors.js";
 import type { Json } from "../../basics/json.js";
 import type { Row, Values } from "../../database/driver.js";
-import type { TableEngine } from "./dialect.js";
-import type { Column, ColumnKind, Table } from "./table.js";
+import type { Column, ColumnKind } from "../values/column.js";
+import { decodeValue, encodeValue } from "../values/encoding.js";
+import type { TableDialect } from "./dialect.js";
+import type { Table } from "./table.js";
+import { KEY } from "./table.js";
 
 /** A row's key as JSON, with every digit and byte. */
 export type Key = Json[];
 
-function encode(value: unknown): Json {
-  if (typeof value === "bigint") return { integer: String(value) };
-  if (value instanceof Uint8Array) return { bytes: Buffer.from(value).toString("base64") };
-  return value as Json;
+/** The rows of one step. */
+export interface KeyRange {
+  /** SQL that is true of exactly those rows. It names the key's columns with the table's own name, as `Orders.Id`. */
+  condition: string;
+  /** The parameters of `condition`, and your own `values`. */
+  values: Values;
 }
 
-function decode(value: Json): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  const { integer, bytes } = value as Record<string, string>;
-  return integer === undefined ? Buffer.from(bytes ?? "", "base64") : BigInt(integer);
-}
+/** Far below the 2,100 parameters of a request, and the depth of a SQLite expression. */
+const VALUES_A_REQUEST = 250;
 
 function isEncoded(value: unknown): boolean {
   if (typeof value !== "object") return true;
-  const { integer, bytes } = Object(value);
-  return typeof bytes === "string" || (typeof integer === "string" && /^-?\d{1,19}$/.test(integer));
+  const { integer, bytes, number } = Object(value);
+  return (
+    typeof bytes === "string" ||
+    /^-?Infinity$/.test(number) ||
+    (typeof integer === "string" && /^-?\d{1,19}$/.test(integer))
+  );
 }
 
 const spelt = (pattern: RegExp) => (value: unknown) => typeof value === "string" && pattern.test(value);
@@ -60,7 +67,7 @@ export class Keyset {
   constructor(
     table: Table,
     readonly columns: Column[],
-    private readonly engine: TableEngine,
+    private readonly dialect: TableDialect,
   ) {
     this.names = columns.map(({ name }) => name).join(", ");
     const unique = table.uniqueKeys.find((parts) => parts.every(({ column }) => columns.includes(column)));
@@ -68,6 +75,7 @@ export class Keyset {
       throw unrecoverable(
         `The key (${this.names}) of '${table.name}' is not unique, so a page could end ` +
           "between two equal keys and lose rows. Add the primary key's columns to `key`, or create a unique index.",
+        KEY,
       );
     }
     this.terms = columns.map((column) => {
@@ -77,7 +85,9 @@ export class Keyset {
     this.order = this.terms.join(", ");
     this.reverseOrder = this.terms.map((term) => `${term} DESC`).join(", ");
     this.selection = columns
-      .map((column, index) => `${engine.select(column, `${table.qualifier}.${column.quoted}`)} AS spillway_key${index}`)
+      .map(
+        (column, index) => `${dialect.select(column, `${table.qualifier}.${column.quoted}`)} AS spillway_key${index}`,
+      )
       .join(", ");
   }
 
@@ -85,18 +95,18 @@ export class Keyset {
     return this.columns.map((column, index) => {
       const value = row[names[index] as string];
       if (value === null) throw nullableKey(column);
-      return encode(this.engine.tidy(column)?.(value as string) ?? value);
+      return encodeValue(this.dialect.tidy(column)?.(value as string) ?? value);
     });
   }
 
   /** The key with these values, as a record has them. */
   encoded(values: readonly unknown[]): Key {
-    return values.map(encode);
+    return values.map(encodeValue);
   }
 
   /** The key as a record, for people. */
   named(key: Key): Row {
-    return Object.fromEntries(this.columns.map(({ name }, index) => [name, decode(key[index] as Json)]));
+    return Object.fromEntries(this.columns.map(({ name }, index) => [name, decodeValue(key[index] as Json)]));
   }
 
   parse(cursor: string): Key {
@@ -112,12 +122,12 @@ export class Keyset {
   /** The columns for which the key's value does not look like one of their type. */
   misfits(key: Key): { column: Column; value: unknown }[] {
     return this.columns
-      .map((column, index) => ({ column, value: decode(key[index] as Json) }))
+      .map((column, index) => ({ column, value: decodeValue(key[index] as Json) }))
       .filter(({ column, value }) => !LOOKS[column.kind](value));
   }
 
   values(label: string, key: Key | null | undefined): Values {
-    return Object.fromEntries((key ?? []).map((value, index) => [`spillway_${label}${index}`, decode(value)]));
+    return Object.fromEntries((key ?? []).map((value, index) => [`spillway_${label}${index}`, decodeValue(value)]));
   }
 
   /**
@@ -133,6 +143,11 @@ export class Keyset {
     return key ? this.after("after") : [undefined];
   }
 
+  /** As `after`, in one condition. */
+  anywhereAfter(label: string): string {
+    return `(${this.after(label).join(" OR ")})`;
+  }
+
   /** The rows up to and including the key with this label. */
   through(label: string): string {
     const ranges = this.#upTo(label);
@@ -141,6 +156,22 @@ export class Keyset {
 
   at(label: string): string {
     return this.#differsAt(this.terms.length - 1, "=", label);
+  }
+
+  /** The rows that have one of these keys, in as many conditions as that takes. */
+  among(keys: readonly (readonly unknown[])[]): KeyRange[] {
+    const [column, ...others] = this.columns as [Column, ...Column[]];
+    return chunks(keys, Math.ceil(VALUES_A_REQUEST / this.columns.length)).map((some) => {
+      const labels = some.map((_, index) => `k${index}_`);
+      const condition =
+        others.length === 0
+          ? `${this.terms[0]} IN (${labels.map((label) => this.dialect.restore(column, `@spillway_${label}0`)).join(", ")})`
+          : `(${labels.map((label) => this.at(label)).join(" OR ")})`;
+      const values = some.flatMap((key, index) =>
+        key.map((value, part) => [`spillway_${labels[index]}${part}`, value]),
+      );
+      return { condition, values: Object.fromEntries(values) };
+    });
   }
 
   /**
@@ -161,7 +192,7 @@ export class Keyset {
 
   #differsAt(depth: number, operator: string, label: string): string {
     const comparisons = this.columns.slice(0, depth + 1).map((column, index) => {
-      const value = this.engine.restore(column, `@spillway_${label}${index}`);
+      const value = this.dialect.restore(column, `@spillway_${label}${index}`);
       return `${this.terms[index]} ${index === depth ? operator : "="} ${value}`;
     });
     return `(${comparisons.join(" AND ")})`;

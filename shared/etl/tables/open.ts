@@ -1,10 +1,12 @@
+import { basename } from "node:path";
 import { z } from "zod";
-import { unrecoverable } from "../../basics/errors.js";
+import { messageOf, unrecoverable } from "../../basics/errors.js";
 import { type Database, DatabaseHandle, handleOf } from "../../database/database.js";
-import type { Engine } from "../../database/driver.js";
 import { quoteName } from "../../database/identifiers.js";
-import type { Context } from "../../processor/types.js";
-import type { TableEngine } from "./dialect.js";
+import { areOneDatabase } from "../../database/open.js";
+import { runStatement } from "../../processor/carry-out.js";
+import type { Context } from "../../processor/context.js";
+import type { Statement } from "../../processor/steps.js";
 import { sqliteTables } from "./sqlite/dialect.js";
 import { sqlServerTables } from "./sqlserver/dialect.js";
 import type { Table } from "./table.js";
@@ -22,10 +24,33 @@ export const tableOptions = {
   key: z.union([z.string(), z.array(z.string()).min(1)]).optional(),
 };
 
+export const valuesOption = z
+  .record(z.string(), z.unknown())
+  .refine(
+    (values) => !Object.keys(values).some((name) => /^spillway_/i.test(name)),
+    "Names that start with spillway_ are reserved",
+  )
+  .optional();
+
 /** The queue's own database is always reached through the context, which binds it to the claim and the page. */
-export function databaseFor({ database }: TableLocation, context: Pick<Context, "database">): DatabaseHandle {
+export function databaseFor(
+  { database }: Pick<TableLocation, "database">,
+  context: Pick<Context, "database">,
+): DatabaseHandle {
   const own = handleOf(context.database);
-  return database && handleOf(database).driver !== own.driver ? handleOf(database) : own;
+  return database && !areOneDatabase(handleOf(database), own) ? handleOf(database) : own;
+}
+
+export const dialectOf = ({ engine }: Database) => (engine === "sqlserver" ? sqlServerTables : sqliteTables);
+
+/** A cursor depends on the database's name. Its server or its folder may change, with an operator's consent. */
+export function databaseFacts(
+  location: Pick<TableLocation, "database">,
+  context: Pick<Context, "database">,
+): { name: string; address: string | undefined } {
+  const { driver } = databaseFor(location, context);
+  if (driver === handleOf(context.database).driver) return { name: "the queue's", address: undefined };
+  return { name: basename(driver.address), address: driver.address };
 }
 
 /** The claim's signal ends a request on another database too, so that needs no time limit of its own. */
@@ -48,22 +73,21 @@ function readings(name: string): [schema: string | undefined, table: string][] {
 }
 
 /** How to name a table that does not exist yet. SQLite has no schemas, so there a dot is part of the name. */
-export function quoteNewTable(engine: Engine, name: string): string {
+export function quoteNewTable(database: Database, name: string): string {
   const all = readings(name);
-  const [schema, table] = ((engine === "sqlserver" && all.findLast(([schema]) => schema)) ||
+  const [schema, table] = ((dialectOf(database).hasSchemas && all.findLast(([schema]) => schema)) ||
     all.at(-1)) as (typeof all)[number];
-  return [schema, table].flatMap((part) => (part ? quoteName(engine, part) : [])).join(".");
+  return [schema, table].flatMap((part) => (part ? quoteName(database.engine, part) : [])).join(".");
 }
 
 export async function findTable(
   location: TableLocation,
   context: Pick<Context, "database" | "signal">,
-): Promise<{ table: Table; engine: TableEngine } | undefined> {
+): Promise<Table | undefined> {
   const database = databaseFor(location, context);
-  const engine = database.engine === "sqlserver" ? sqlServerTables : sqliteTables;
   for (const [schema, name] of readings(location.table)) {
-    const table = await engine.describe(database, schema, name, limitsFor(context));
-    if (table) return { table, engine };
+    const table = await dialectOf(database).describe(database, schema, name, limitsFor(context));
+    if (table) return table;
   }
   return undefined;
 }
@@ -71,8 +95,40 @@ export async function findTable(
 export async function openTable(
   location: TableLocation,
   context: Pick<Context, "database" | "signal">,
-): Promise<{ table: Table; engine: TableEngine }> {
-  const found = await findTable(location, context);
-  if (found) return found;
+): Promise<Table> {
+  const table = await findTable(location, context);
+  if (table) return table;
   throw unrecoverable(`Table '${location.table}' does not exist, or this login may not see it.`);
+}
+
+/** Tries a statement that matches no row, so that wrong SQL fails the task before any row changes, and is named. */
+export async function requireToRun<Result>(
+  database: DatabaseHandle,
+  probe: () => Promise<Result>,
+  otherwise: string,
+  option?: string,
+): Promise<Result> {
+  const { isRefusal, isTransient, isContention } = database.driver.errors;
+  return probe().catch((cause) => {
+    // The drivers themselves refuse a value that is missing or cannot be sent.
+    const wrong = isRefusal(cause) || cause instanceof RangeError || cause instanceof TypeError;
+    if (!wrong || isTransient(cause) || isContention(cause)) throw cause;
+    throw unrecoverable(`${otherwise}: ${messageOf(cause)}`, { cause, options: option ? [option] : [] });
+  });
+}
+
+/** As `requireToRun`, and rolled back, because a trigger on SQL Server runs even for no rows. */
+export async function requireToWrite(
+  context: Context,
+  statement: Statement,
+  what: string,
+  option?: string,
+): Promise<void> {
+  const database = handleOf(context.database);
+  await requireToRun(
+    database,
+    () => database.rehearse(() => runStatement(database, statement)),
+    `${what} does not run`,
+    option,
+  );
 }

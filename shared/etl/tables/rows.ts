@@ -1,15 +1,27 @@
 import { unrecoverable } from "../../basics/errors.js";
-import { AmbiguousValue, RejectRecords } from "../../processor/signals.js";
-import { type Converter, converterFor } from "../values/convert.js";
+import { RejectRecords, TaskFault } from "../../processor/signals.js";
+import type { Column } from "../values/column.js";
+import { converterFor } from "../values/convert.js";
+import { converterByProvenance } from "../values/provenance.js";
+import type { Cells } from "../values/reading.js";
 import { BadValue, quoteValue, type Reading } from "../values/reading.js";
 import type { RowGroup, WriteMode } from "./dialect.js";
-import { type Column, findColumn, loosely, noSuchColumn, type Table } from "./table.js";
+import { findColumn, KEY, loosely, noSuchColumn, type Table } from "./table.js";
 
 interface Field {
   name: string;
   column: Column;
-  convert: Converter;
+  convert: (value: unknown, cells: readonly Cells[]) => unknown;
 }
+
+/** How to read text. */
+export interface Readings {
+  other: Reading;
+  /** For a page of a file in which everything is text, with the file's rows that a record may come from. */
+  file?: { reading: Reading; cellsOf(record: unknown): readonly Cells[] } | undefined;
+}
+
+const NO_CELLS: Cells[] = [];
 
 export const isAmong = (names: readonly string[], name: string) =>
   names.some((each) => loosely(each) === loosely(name));
@@ -27,7 +39,7 @@ export class RowMaker {
     private readonly mode: WriteMode,
     private readonly key: Column[],
     private readonly ignored: readonly string[],
-    private readonly reading: Reading,
+    private readonly readings: Readings,
   ) {
     this.#blankRow = table.columns.map(() => undefined);
   }
@@ -35,17 +47,17 @@ export class RowMaker {
   /** Throws `RejectRecords` with every bad record of the batch. */
   group(records: readonly unknown[]): RowGroup[] {
     const rows: unknown[][] = [];
-    const reasons = new Map<number, string>();
-    for (let index = 0; index < records.length; index++) {
+    const bad: { record: unknown; reason: string }[] = [];
+    for (const record of records) {
       try {
-        rows.push(this.#toRow(records[index]));
+        rows.push(this.#toRow(record));
       } catch (error) {
-        if (error instanceof AmbiguousValue) error.index = index;
+        if (error instanceof TaskFault) error.record = record;
         if (!(error instanceof BadValue)) throw error;
-        reasons.set(index, error.message);
+        bad.push({ record, reason: error.message });
       }
     }
-    if (reasons.size > 0) throw new RejectRecords(reasons);
+    if (bad.length > 0) throw new RejectRecords(bad);
     return this.#groupByColumns(rows);
   }
 
@@ -55,11 +67,12 @@ export class RowMaker {
       throw new BadValue(`Expected an object with a property for each column, and got ${quoteValue(record)}`);
     }
     const row = this.#blankRow.slice();
+    const cells = this.readings.file?.cellsOf(record) ?? NO_CELLS;
     let empty = true;
     for (const { name, column, convert } of this.#fieldsOf(record)) {
       const value = (record as Record<string, unknown>)[name];
       try {
-        row[column.index] = convert(value);
+        row[column.index] = convert(value, cells);
       } catch (error) {
         if (error instanceof Error)
           error.message = `Column '${column.name}' (${column.declared}): ${quoteValue(value)} ${error.message}`;
@@ -90,9 +103,10 @@ export class RowMaker {
       fields.push(field);
     }
     const absent = this.key.find((column) => !fields.some((field) => field.column === column));
-    if (absent && (this.reading.fromText || this.#isIgnored(absent.name))) {
+    if (absent && (this.readings.file || this.#isIgnored(absent.name))) {
       throw unrecoverable(
-        `The records have no field for the key column '${absent.name}', so none could match a row. Name another key (--key).`,
+        `The records have no field for the key column '${absent.name}', so none could match a row. Name another \`key\`.`,
+        KEY,
       );
     }
     this.#names = names;
@@ -105,15 +119,23 @@ export class RowMaker {
     if (this.#isIgnored(name)) return undefined;
     const column = findColumn(this.table, name);
     if (!column)
-      throw this.#badField(`${noSuchColumn(this.table, name)}. To leave the field out, name it in ignore (--ignore)`);
-    return column.generated
-      ? undefined
-      : { name, column, convert: converterFor(column, { ...this.reading, shown: this.reading.shownIn?.(name) }) };
+      throw unrecoverable(`${noSuchColumn(this.table, name)}. To leave the field out, name it in \`ignore\`.`, {
+        options: ["ignore"],
+      });
+    if (column.generated) return undefined;
+    const { file, other } = this.readings;
+    return {
+      name,
+      column,
+      convert: file
+        ? converterByProvenance(column, name, { ofFile: file.reading, other })
+        : converterFor(column, other),
+    };
   }
 
   /** In a file with a header, every record would be wrong in the same way. */
   #badField(problem: string): Error {
-    return this.reading.fromText ? unrecoverable(`${problem}.`) : new BadValue(problem);
+    return this.readings.file ? unrecoverable(`${problem}.`) : new BadValue(problem);
   }
 
   #isIgnored(name: string): boolean {

@@ -1,12 +1,33 @@
 import { z } from "zod";
-import type { Sink, TextFormat } from "../../processor/types.js";
-import { checkOptions, READY_BATCH_SIZE, textFormatOptions } from "../parts/options.js";
+import { unrecoverable } from "../../basics/errors.js";
+import { afterDeadlock, retrying } from "../../basics/retry.js";
+import { handleOf } from "../../database/database.js";
+import type { OpenContext, Opened } from "../../processor/lifecycle.js";
+import type { Sink, WriteContext } from "../../processor/parts.js";
+import { RejectRecord, RejectRecords } from "../../processor/signals.js";
+import { OptionRules, READY_BATCH_SIZE, textFormatOptions } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
+import type { Column } from "../values/column.js";
 import { patternReader } from "../values/date-pattern.js";
-import type { WriteMode } from "./dialect.js";
-import { databaseFor, limitsFor, openTable, type TableLocation, tableOptions } from "./open.js";
+import type { Reading, TextFormat, TextPage } from "../values/reading.js";
+import type { BulkWrite, WriteMode } from "./dialect.js";
+import { BadRows, matchesByKey } from "./dialect.js";
+import {
+  databaseFacts,
+  databaseFor,
+  dialectOf,
+  limitsFor,
+  openTable,
+  type TableLocation,
+  tableOptions,
+} from "./open.js";
+import type { Readings } from "./rows.js";
 import { isAmong, RowMaker } from "./rows.js";
-import { findColumn, isIndexed, keyColumns } from "./table.js";
+import type { Table } from "./table.js";
+import { findColumn, isIndexed, keyColumns, loosely, needsValue } from "./table.js";
+import { TableWatch } from "./table-watch.js";
+import type { WalkedPage } from "./walk.js";
+import { refusingToFeedSource } from "./write-back.js";
 
 export interface TableSinkOptions
   extends TableLocation,
@@ -19,67 +40,147 @@ export interface TableSinkOptions
   ignore?: readonly string[] | undefined;
 }
 
-const RETRIES_AFTER_DEADLOCK = 5;
-
-const optionsSchema = z.strictObject({
-  ...tableOptions,
-  ...textFormatOptions,
-  mode: z.enum(["insert", "upsert", "update"]).optional(),
-  ignore: z.array(z.string()).optional(),
-});
+export const tableSinkRules = new OptionRules(
+  "tableSink",
+  z.strictObject({
+    ...tableOptions,
+    ...textFormatOptions,
+    mode: z.enum(["insert", "upsert", "update"]).optional(),
+    ignore: z.array(z.string()).optional(),
+  }),
+);
 
 /** Writes each batch whole or not at all. Constraints and triggers act as for a plain INSERT, and no value is cut. */
 export function tableSink<Item extends object = object>(options: TableSinkOptions): Sink<NoInfer<Item>> {
-  checkOptions("tableSink", optionsSchema, options);
-  const { mode = "insert", ignore = [], dateOrder, decimalSeparator } = options;
-  const open = perClaim(async (context) => {
-    const { table, engine } = await openTable(options, context);
+  tableSinkRules.check(options);
+  const { mode = "insert", ignore = [] } = options;
+  const claimOf = perClaim(async (context) => {
+    const table = await openTable(options, context);
     const key = mode === "insert" ? [] : keyColumns(table, options.key);
     if (key[0] && !isIndexed(table, key)) {
       context.log?.warn(
         `Task ${context.taskId} has to read all of '${table.name}' for every batch, and cannot keep an application from adding the same key. Create an index on '${key[0].name}'.`,
       );
     }
-    return { table, engine, key };
+    return { table, key, watch: new TableWatch(options, [table]) };
   });
+
+  async function open(context: OpenContext): Promise<Opened> {
+    const { table, key, watch } = await claimOf(context);
+    const resolved = {
+      ...{ mode, table: undefined, database: databaseFacts(options, context).address, "table id": table.objectId },
+      key: key.length > 0 ? key.map(({ name }) => name.toLowerCase()).join(", ") : options.key,
+      ignore: ignore.length > 0 ? ignore.map(loosely).sort().join(", ") : undefined,
+    };
+    return {
+      identity: { table: table.identity },
+      options: tableSinkRules.factsOf({ ...options, ...resolved }),
+      changed: await watch.open(context),
+      fateOf: (field) => (isAmong(ignore, field) ? "ignored" : findColumn(table, field) && "stored"),
+      transactional: true,
+      repeatable: mode !== "insert" && !table.hasTriggers,
+    };
+  }
 
   return {
     batchSize: READY_BATCH_SIZE,
     database: options.database,
-    lifecycle: {
-      async open(context) {
-        const { table } = await open(context);
-        const fateOf = (field: string) => (isAmong(ignore, field) ? "ignored" : findColumn(table, field) && "stored");
-        return { identity: { table: table.identity }, fateOf };
-      },
-    },
+    lifecycle: { open, inspect: open, flush: async (context) => (await claimOf(context)).watch.flush(context) },
+
     async write(records, context) {
-      const { table, engine, key } = await open(context);
+      const { table, key, watch } = await claimOf(context);
       const database = databaseFor(options, context);
-      const { textFormat } = context;
-      const dateFormat = options.dateFormat ?? textFormat?.dateFormat;
-      const groups = new RowMaker(table, mode, key, ignore, {
-        ...textFormat,
-        ...(dateOrder && { dateOrder }),
-        ...(decimalSeparator && { decimalSeparator }),
-        dateFormat,
-        readByPattern: await patternReader(dateFormat),
-        fromText: textFormat !== undefined,
-      }).group(records);
-      for (let retries = 0; ; retries++) {
-        try {
-          const write = () =>
-            database.use(
-              (connection, limits) => engine.write(connection, { table, mode, key, groups }, limits),
-              limitsFor(context),
-            );
-          return { dropped: await database.transaction(write) };
-        } catch (error) {
-          // A deadlock has rolled the whole transaction back. If that was the page's, the page runs again.
-          const mayRetry = !database.currentTransaction && database.driver.errors.isDeadlock(error);
-          if (!mayRetry || retries >= RETRIES_AFTER_DEADLOCK) throw error;
-        }
-      }
+      const groups = new RowMaker(table, mode, key, ignore, await readingsFor(options, context)).group(records);
+      const bulk = { table, mode, key, groups };
+      const adds = groups.some((group) => !matchesByKey(bulk, group));
+      if (adds) refuseDoubling(options, table, context);
+      const isRead =
+        (await (Object(context.page?.fetched) as Partial<WalkedPage>).walk?.mayRead(table, database, context)) ?? false;
+      const repeatable = context.page && !adds && !isRead && !table.hasTriggers;
+      database.noteWrite({ repeatable, sparesSource: !isRead && !table.hasTriggers });
+
+      const write = () =>
+        database.use((connection, limits) => dialectOf(database).write(connection, bulk, limits), limitsFor(context));
+      // A deadlock has rolled the whole transaction back. If that was the page's, the page runs again.
+      const policy = database.currentTransaction ? undefined : afterDeadlock(database.driver.errors.isDeadlock);
+      const dropped = await retrying(policy, context.signal, () =>
+        database.transaction(isRead ? () => refusingToFeedSource(bulk, records, context, write) : write),
+      ).catch((error) => Promise.reject(asRecordsFault(error, bulk, records, context)));
+      const [last, row] = [groups.at(-1), groups.at(-1)?.rows.at(-1)];
+      if (last && matchesByKey(bulk, last))
+        watch.wrote(table, Object.fromEntries(key.map(({ name, index }) => [name, row?.[index]])));
+      return { dropped };
     },
   };
+}
+
+/** The sink's own options hold for all text. A file's hold only for the file's. */
+async function readingsFor(
+  { dateOrder, dateFormat, decimalSeparator }: TableSinkOptions,
+  { page }: WriteContext,
+): Promise<Readings> {
+  const { textFormat, cells } = Object(page?.fetched) as Partial<TextPage>;
+  const reading = async (format: TextFormat): Promise<Reading> => ({
+    ...format,
+    dateOrder: dateOrder ?? format.dateOrder,
+    decimalSeparator: decimalSeparator ?? format.decimalSeparator,
+    dateFormat: dateFormat ?? format.dateFormat,
+    readByPattern: await patternReader(dateFormat ?? format.dateFormat),
+    fromText: textFormat !== undefined,
+  });
+  const other = await reading({ marksNull: textFormat?.marksNull });
+  if (!textFormat || !cells) return { other };
+  const all = [...cells.values()];
+  const cellsOf = (record: unknown) => {
+    const own = cells.get(record) ?? cells.get(page?.originOf(record));
+    return own ? [own] : all;
+  };
+  return { other, file: { reading: await reading(textFormat), cellsOf } };
+}
+
+/** An insert cannot tell a record that it has written before from a new one. */
+function refuseDoubling(options: TableSinkOptions, { name }: Table, context: WriteContext): void {
+  const { page, database } = context;
+  if (!page) return;
+  if (page.repeatsRecords && options.mode !== "insert") {
+    throw unrecoverable(
+      `The source gives a row again when it changes, and each would be added to '${name}' once more. Set \`mode\` to "upsert" ` +
+        'with a key that the records have, or to "insert" if you mean that.',
+      { options: ["mode"] },
+    );
+  }
+  const isWithCheckpoint = page.transactional && databaseFor(options, context).driver === handleOf(database).driver;
+  if (isWithCheckpoint || page.transactional === false) return;
+  throw unrecoverable(
+    `An insert into '${name}' that does not commit with its checkpoint is repeated after a crash. Set \`mode\` to "upsert", ` +
+      "or set the processor's `transactional`: true if the table is in the queue's database, and false to accept that.",
+    { options: ["mode", "transactional"] },
+  );
+}
+
+/** A column that must have a value, and that the source has no field for, is no fault of any one record. */
+function asRecordsFault(
+  error: unknown,
+  { table, mode, groups }: BulkWrite,
+  records: readonly unknown[],
+  context: WriteContext,
+): unknown {
+  if (!(error instanceof BadRows || error instanceof RejectRecord)) return error;
+  const isEveryRecord =
+    context.columns !== undefined || "textFormat" in Object(context.page?.fetched) || records.length > 1;
+  const hasField = (column: Column) =>
+    groups.some(({ columns }) => columns.includes(column)) ||
+    records.some((record) => isAmong(Object.keys(Object(record)), column.name));
+  const lacking =
+    mode !== "update" && isEveryRecord && table.columns.find((column) => needsValue(column) && !hasField(column));
+  if (lacking) {
+    return unrecoverable(
+      `The column '${lacking.name}' of '${table.name}' allows no NULL and has no default, and the records have no field for it.`,
+      {
+        cause: error,
+      },
+    );
+  }
+  if (!(error instanceof BadRows)) return error;
+  return new RejectRecords([...error.reasons].map(([index, reason]) => ({ record: records[index], reason })));
 }

@@ -7,7 +7,7 @@ import type { Engine } from "../../database/driver.js";
  * each step would change the whole table.
  */
 
-interface Token {
+export interface Token {
   text: string;
   /** What it names, in lower case, if it is a word or a quoted name. */
   name: string | undefined;
@@ -36,7 +36,7 @@ function nameIn(text: string): string | undefined {
 }
 
 export function tokensOf(option: string, sql: string, engine: Engine): Token[] {
-  const refuse = (why: string) => unrecoverable(`The SQL in ${option} ${why}.`);
+  const refuse = (why: string) => unrecoverable(`The SQL in \`${option}\` ${why}.`, { options: [option] });
   const tokens: Token[] = [];
   let depth = 0;
   for (const [text] of sql.matchAll(TOKEN)) {
@@ -58,6 +58,20 @@ export function tokensOf(option: string, sql: string, engine: Engine): Token[] {
   return tokens;
 }
 
+/** One spelling for all the ways of spacing, quoting and commenting it. */
+export function spellingOf(tokens: readonly Token[]): string {
+  const words = tokens.map(({ text, name }) =>
+    name === undefined ? text : /^[\p{L}_][\p{L}\p{N}_]*$/u.test(name) ? name : `[${name}]`,
+  );
+  const isWord = (text = "") => /^[\p{L}\p{N}_@#$'[]/u.test(text);
+  return words.map((word, index) => (isWord(word) && isWord(words[index - 1]) ? ` ${word}` : word)).join("");
+}
+
+/** Its words and names, and its parameters with no sign before them, in lower case. */
+export function namesIn(tokens: readonly Token[]): Set<string> {
+  return new Set(tokens.flatMap(({ text, name }) => name ?? (/^[@$]/.test(text) ? text.slice(1).toLowerCase() : [])));
+}
+
 /** The names that the assignments of a SET clause write to, and those that they read. */
 export function namesInAssignments(tokens: Token[]): { written: Set<string>; read: Set<string> } {
   const names = { written: new Set<string>(), read: new Set<string>() };
@@ -65,7 +79,7 @@ export function namesInAssignments(tokens: Token[]): { written: Set<string>; rea
   for (const { text, name, depth } of tokens) {
     // `@v = Id = 5` assigns to a column on the right of its first equals sign.
     if (side === names.written && text.startsWith("@"))
-      throw unrecoverable(`The SQL in set assigns to ${text}, which is not a column.`);
+      throw unrecoverable(`The SQL in \`set\` assigns to ${text}, which is not a column.`, { options: ["set"] });
     if (depth === 0 && text === ",") side = names.written;
     else if (depth === 0 && text === "=") side = names.read;
     // SQLite takes text in single quotes for a column's name here.
@@ -96,8 +110,9 @@ export function refuseSelfReading(
   });
   if (reading < 0) return;
   throw unrecoverable(
-    `The SQL in ${option} has a subquery that reads what this task changes in '${table.name}', so each range would get ` +
+    `The SQL in \`${option}\` has a subquery that reads what this task changes in '${table.name}', so each range would get ` +
       "another answer. Select that answer into a table of its own first, and have the subquery read that.",
+    { options: [option] },
   );
 }
 

@@ -1,46 +1,5 @@
 import { unrecoverable } from "../../basics/errors.js";
-import type { Storage } from "../values/storage.js";
-
-export type ColumnKind =
-  | "text"
-  | "integer"
-  | "decimal"
-  | "float"
-  | "boolean"
-  | "date"
-  | "time"
-  | "datetime"
-  | "datetimeoffset"
-  | "guid"
-  | "binary"
-  | "any";
-
-export interface Column {
-  name: string;
-  quoted: string;
-  /** Its place in the table, from 0. */
-  index: number;
-  /** The type's own name in lower case, and its whole declaration. */
-  type: string;
-  declared: string;
-  kind: ColumnKind;
-  /** In characters or bytes. */
-  length?: number | undefined;
-  precision?: number | undefined;
-  /** Digits after the point, for numbers and for seconds. */
-  scale?: number | undefined;
-  storage: Storage;
-  collation?: string | undefined;
-  nullable: boolean;
-  hasDefault: boolean;
-  identity: boolean;
-  /** Computed, or a row version: the server alone writes it. */
-  generated: boolean;
-  /** Left out of `SELECT *`, as the period of a temporal table may be. */
-  hidden?: boolean;
-  /** This login reads a dynamic data mask in place of its values. */
-  masked?: boolean;
-}
+import type { Column } from "../values/column.js";
 
 export interface Table {
   name: string;
@@ -56,7 +15,12 @@ export interface Table {
   /** The first column of each index. */
   indexedFirst: Column[];
   hasTriggers: boolean;
+  /** Another table of the same name has another one. SQLite has none. */
+  objectId?: number | undefined;
 }
+
+/** For an error whose message names this option. */
+export const KEY = { options: ["key"] };
 
 export const loosely = (name: string) =>
   name
@@ -86,7 +50,8 @@ export function requireColumn(table: Table, name: string): Column {
 /** The named columns, or by default the primary key. */
 export function keyColumns(table: Table, key: string | readonly string[] | undefined): Column[] {
   const columns = key === undefined ? table.primaryKey : [key].flat().map((name) => requireColumn(table, name));
-  if (columns.length === 0) throw unrecoverable(`Table '${table.name}' has no primary key. Name a unique \`key\`.`);
+  if (columns.length === 0)
+    throw unrecoverable(`Table '${table.name}' has no primary key. Name a unique \`key\`.`, KEY);
   return [...new Set(columns)];
 }
 
@@ -108,4 +73,8 @@ export function refuseMasked(table: Table, read: readonly Column[]): void {
 /** An index starts with one of these columns, so rows can be found by them without reading the table. */
 export function isIndexed(table: Table, columns: readonly Column[]): boolean {
   return columns.some((column) => table.indexedFirst.includes(column));
+}
+
+export function needsValue({ nullable, hasDefault, identity, generated }: Column): boolean {
+  return !nullable && !hasDefault && !identity && !generated;
 }

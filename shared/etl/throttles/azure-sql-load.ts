@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf } from "../../basics/errors.js";
 import type { Database } from "../../database/database.js";
-import type { Context } from "../../processor/types.js";
-import { checkOptions } from "../parts/options.js";
+import type { Context } from "../../processor/context.js";
+import { OptionRules } from "../parts/options.js";
 
 export interface AzureSqlLoadOptions {
   /** Of the service tier's limits. */
@@ -40,7 +40,7 @@ export const LOAD_ADVICE =
 
 /** A throttle that holds a task back while Azure SQL Database says that it is busier than these limits. */
 export function azureSqlLoad(options: AzureSqlLoadOptions): (context: Context) => Promise<string | undefined> {
-  checkOptions("azureSqlLoad", optionsSchema, options);
+  new OptionRules("azureSqlLoad", optionsSchema).check(options);
   const { maxCpuPercent = 100, maxLogWritePercent = 100 } = options;
   let latest: { load: Load | undefined; until: number } = { load: undefined, until: -Infinity };
   let hasWarned = false;

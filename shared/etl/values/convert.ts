@@ -1,5 +1,5 @@
 import { findJsonFault } from "../../basics/json.js";
-import type { Column, ColumnKind } from "../tables/table.js";
+import type { Column, ColumnKind } from "./column.js";
 import { dateConverter } from "./dates.js";
 import { decimalConverter, floatConverter, integerConverter } from "./numbers.js";
 import { BadValue, type Reading } from "./reading.js";

@@ -14,7 +14,7 @@ export async function patternReader(pattern: string | undefined): Promise<Readin
       // The library lets yyyy match the year 18.
       return date.getUTCFullYear() >= 1000 ? date : undefined;
     } catch (error) {
-      throw unrecoverable(`dateFormat (--date-format) cannot be used: ${messageOf(error)}`);
+      throw unrecoverable(`\`dateFormat\` cannot be used: ${messageOf(error)}`, { options: ["dateFormat"] });
     }
   };
 }

@@ -1,4 +1,4 @@
-import { AmbiguousValue } from "../../processor/signals.js";
+import { TaskFault } from "../../processor/signals.js";
 import { BadValue, type Reading } from "./reading.js";
 
 /** A date, a time of day, or both, with every digit of the seconds that a `Date` would drop. */
@@ -76,10 +76,10 @@ function dateParts(text: string, reading: Reading): [year: string, month: number
   if (!year) throw notADate();
   const [first, second] = [Number(a), Number(b)];
   const order = reading.dateOrder ?? reading.shown?.dateOrder ?? (first === second ? "dmy" : orderShownBy(text));
-  const remedy = 'Set dateOrder (--date-order) to "dmy" or "mdy".';
-  if (year.length === 4 && order === "both")
-    throw new AmbiguousValue(`is ambiguous, as the file has dates in both orders. ${remedy}`);
-  if (year.length === 4 && !order && Math.max(first, second) <= 12) throw new AmbiguousValue(`is ambiguous. ${remedy}`);
+  const ambiguous = (why = "") =>
+    new TaskFault(`is ambiguous${why}. Set \`dateOrder\` to "dmy" or "mdy".`, { options: ["dateOrder"] });
+  if (year.length === 4 && order === "both") throw ambiguous(", as the file has dates in both orders");
+  if (year.length === 4 && !order && Math.max(first, second) <= 12) throw ambiguous();
   return order === "dmy" ? [year, second, first] : [year, first, second];
 }
 

@@ -1,9 +1,9 @@
-import type { Column } from "../tables/table.js";
+import type { Column } from "./column.js";
 import { type Moment, readMoment } from "./date-text.js";
+import { partsOfTime } from "./iso-time.js";
 import { BadValue, type Reading } from "./reading.js";
 
 const MIDNIGHT = "00:00:00";
-const ISO = /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?$/;
 /** Any day but a leap day, in a year that every type holds. */
 const SURE_DAY = String.raw`(?:19\d\d|20[0-6]\d)-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)`;
 const SURE_CLOCK = String.raw`T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d`;
@@ -22,7 +22,7 @@ function readyForm({ kind, storage, scale = 7 }: Column, { fromText, dateFormat 
   if (kind === "date") return new RegExp(`^${SURE_DAY}$`);
   if (kind !== "datetime" || storage.tick) return undefined;
   // Where dates compare as text, those from a file are all given one spelling.
-  if (storage.datesAsWritten && fromText)
+  if (storage.asWritten && fromText)
     return new RegExp(`^${SURE_DAY}${SURE_CLOCK}${scale >= 3 ? String.raw`(?:\.(?!000)\d{3})?` : ""}$`);
   return new RegExp(`^${SURE_DAY}${SURE_CLOCK}${scale > 0 ? `(?:\\.\\d{1,${scale}})?` : ""}$`);
 }
@@ -30,7 +30,7 @@ function readyForm({ kind, storage, scale = 7 }: Column, { fromText, dateFormat 
 export function dateConverter(column: Column, reading: Reading) {
   const { kind, type, scale = Infinity } = column;
   const ready = readyForm(column, reading);
-  const { datesAsWritten, tick, days: [earliest, latest] = ["0001-01-01", "9999-12-31"] } = column.storage;
+  const { asWritten, tick, days: [earliest, latest] = ["0001-01-01", "9999-12-31"] } = column.storage;
   // SQLite's own `datetime` is often filled with times that end in Z, and those are in UTC already.
   const keepsZone = ({ offset }: Moment) =>
     !offset || kind === "datetimeoffset" || (offset.endsWith("00:00") && type !== "datetime2");
@@ -41,11 +41,11 @@ export function dateConverter(column: Column, reading: Reading) {
       if (ready.test(iso)) return iso;
     }
     // With no date type, people also keep their dates as day or second numbers.
-    if (datesAsWritten && Number.isFinite(value)) return value;
+    if (asWritten && Number.isFinite(value)) return value;
     const text = value instanceof Date ? value.toJSON() : value;
     if (typeof text !== "string") throw new BadValue("is not a date or time");
     const moment = readMoment(text, reading);
-    if (datesAsWritten && value === text && !reading.fromText && ISO.test(text) && keepsZone(moment)) return text;
+    if (asWritten && value === text && !reading.fromText && partsOfTime(text)?.date && keepsZone(moment)) return text;
 
     const {
       date,

@@ -1,4 +1,4 @@
-import { AmbiguousValue } from "../../processor/signals.js";
+import { TaskFault } from "../../processor/signals.js";
 import { BadValue, type Reading } from "./reading.js";
 
 const PLAIN = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?$/i;
@@ -55,7 +55,7 @@ function separatorOf(text: string, { fromText, shown }: Reading, wholeNumber: bo
   const known = shown?.decimalSeparator;
   if (doubtful && known && known !== "both") return known;
   if (doubtful === "," || (doubtful && (known === "both" || (fromText && wholeNumber)))) {
-    throw new AmbiguousValue(`is ambiguous. Set decimalSeparator (--decimal-separator) to "." or ",".`);
+    throw new TaskFault('is ambiguous. Set `decimalSeparator` to "." or ",".', { options: ["decimalSeparator"] });
   }
   const last = text.lastIndexOf(",") > text.lastIndexOf(".") ? "," : ".";
   // A separator that comes twice groups thousands.

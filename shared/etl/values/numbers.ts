@@ -1,7 +1,7 @@
-import type { Column } from "../tables/table.js";
+import type { Column } from "./column.js";
+import { signed } from "./column.js";
 import { type Digits, digitsOf, readNumber, spell } from "./number-text.js";
 import { BadValue, type Reading } from "./reading.js";
-import { signed } from "./storage.js";
 
 const LARGEST_REAL = 3.4028234663852886e38;
 const SMALLEST_REAL = 1.1754943508222875e-38;

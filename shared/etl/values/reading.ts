@@ -1,6 +1,35 @@
 import { lenientJson } from "../../basics/json.js";
 import { shorten } from "../../basics/text.js";
-import type { Shown, TextFormat } from "../../processor/types.js";
+
+/** How a file spells its values, where everything in it is text. */
+export interface TextFormat {
+  /** Settles 03/04/2026. */
+  dateOrder?: "dmy" | "mdy" | undefined;
+  /** Settles 1,234. */
+  decimalSeparator?: "." | "," | undefined;
+  /** A Unicode date pattern, such as `dd.MM.yy`. */
+  dateFormat?: string | undefined;
+  /** NULL arrives as null, so empty text is empty text. */
+  marksNull?: boolean | undefined;
+  /** What the whole file shows of a field, where the above do not say. */
+  shownIn?: ((field: string) => Shown) | undefined;
+}
+
+export interface Shown {
+  dateOrder?: "dmy" | "mdy" | "both" | undefined;
+  decimalSeparator?: "." | "," | "both" | undefined;
+  /** The one sign that its amounts have. */
+  currency?: string | undefined;
+}
+
+export type Cells = Readonly<Record<string, string | null>>;
+
+/** What a page of such a file has beside its records. */
+export interface TextPage {
+  textFormat: TextFormat;
+  /** Each record as the file has it, whatever a transform has done to it since. */
+  cells: ReadonlyMap<unknown, Cells>;
+}
 
 /** How to read the values of a batch. */
 export interface Reading extends TextFormat {

@@ -1,4 +1,4 @@
-import type { Source } from "../../processor/types.js";
+import type { Source } from "../../processor/parts.js";
 import { perClaim } from "../parts/per-claim.js";
 import { History } from "./history.js";
 import type { Inbox, Sighting, Unusable } from "./inbox.js";

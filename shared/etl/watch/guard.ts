@@ -1,6 +1,8 @@
 import { printable } from "../../basics/text.js";
+import type { Context } from "../../processor/context.js";
+import type { Source } from "../../processor/parts.js";
 import { RetryLater } from "../../processor/signals.js";
-import type { Context, Processor, Source } from "../../processor/types.js";
+import type { Processor } from "../../processor/types.js";
 import type { Watch } from "./arrivals.js";
 import { History } from "./history.js";
 
@@ -41,6 +43,7 @@ export function guarded(loader: Processor, { recordType, inbox }: Watch): Proces
     ...(source.count && { count: source.count.bind(source) }),
     ...(source.split && { split: source.split.bind(source) }),
     ...(source.excerpt && { excerpt: source.excerpt.bind(source) }),
+    ...(source.isAtOrPast && { isAtOrPast: source.isAtOrPast.bind(source) }),
     batchSize: source.batchSize,
     lifecycle: source.lifecycle,
     async fetch(context) {

@@ -1,4 +1,4 @@
-import type { Context, Ledger } from "../../processor/types.js";
+import type { Context, Ledger } from "../../processor/context.js";
 import type { Sighting } from "./inbox.js";
 
 /** How far a file has been hashed. Once `offset` is `size`, `digest` is its version. */

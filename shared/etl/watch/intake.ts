@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { InvalidRequestError, messageOf } from "../../basics/errors.js";
 import { printable } from "../../basics/text.js";
+import type { Context } from "../../processor/context.js";
 import { RejectRecord, RetryLater } from "../../processor/signals.js";
-import type { Context } from "../../processor/types.js";
 import type { Watch } from "./arrivals.js";
 import { History } from "./history.js";
 import type { Sighting, Unusable } from "./inbox.js";

@@ -60,7 +60,7 @@ export function watchFiles<Input>(options: WatchFilesOptions<Input>): Processor 
   return defineProcessor({
     recordType,
     schedule,
-    wraps: { recordType: processor.recordType, wrap: (loader) => guarded(loader, watch) },
+    wraps: { recordType: processor.recordType, processor, wrap: (loader) => guarded(loader, watch) },
     setup: (context) => new Intake(watch, processor.recordType, context),
     source: arrivals(watch),
     handle: (file, { scope }) => scope.take(file),

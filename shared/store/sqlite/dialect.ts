@@ -32,6 +32,7 @@ export function sqliteDialect({ tableName }: TableNames): Dialect {
     rowsChanged: "changes()",
     skipLocked: "",
     noWait: "",
+    isCommitted: () => "1 = 1",
     seek: "",
     updateBySeek: (table, assignments) => `UPDATE ${table} AS t SET ${assignments}`,
     deleteBySeek: (table) => `DELETE FROM ${table} AS t`,

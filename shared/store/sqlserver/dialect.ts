@@ -20,6 +20,12 @@ export function sqlServerDialect({ schemaName, tableName }: TableNames): Dialect
     // READPAST alone is refused where reads use snapshots, as on Azure SQL.
     skipLocked: "WITH (READCOMMITTEDLOCK, READPAST)",
     noWait: "WITH (READUNCOMMITTED)",
+    // Only a committed task is claimed, parked, controlled, tuned or released.
+    isCommitted: (
+      task,
+    ) => `(${task}.StartedAt IS NOT NULL OR ${task}.Parked = 1 OR ${task}.WishAt IS NOT NULL OR ${task}.Tuning IS NOT NULL
+      OR (${task}.DueAt > ${task}.CreatedAt AND ${task}.DueAt <= SYSDATETIMEOFFSET())
+      OR EXISTS (SELECT 1 FROM ${table()} c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = ${task}.DataTaskId))`,
     seek: "WITH (FORCESEEK)",
     updateBySeek: (table, assignments) => `UPDATE t SET ${assignments} FROM ${table} t WITH (FORCESEEK)`,
     deleteBySeek: (table) => `DELETE t FROM ${table} t WITH (FORCESEEK)`,

@@ -1,11 +1,16 @@
 import { storable } from "../../basics/text.js";
 import type { Row } from "../../database/driver.js";
+import type { Statement } from "../../processor/steps.js";
 import { type Bookkeeping, type Positions, toColumn } from "../bookkeeping.js";
 import type { Sql } from "../sql.js";
+import { fencedChange } from "../sqlserver/fenced-change.js";
 import type { StopRequest } from "../states.js";
+import type { ErrorDetail } from "../task.js";
 import { type Counts, KEPT_COLUMNS, maybe, type StoredTask, taskColumns, toTask } from "../task.js";
 import type { Tuning } from "../tuning.js";
+import type { Writes } from "../writes.js";
 import { eventFor } from "./history.js";
+import { RECEIPT_COLUMNS } from "./receipts.js";
 
 /** Names one claim. `owner` is unique to it. */
 export interface ClaimKey {
@@ -23,7 +28,15 @@ export interface ClaimStatus {
   priority: number;
 }
 
-export interface CheckpointRow extends Counts {
+/** What a processor has left beside its cursor. */
+export interface Outputs {
+  /** JSON. Each replaces the stored one, if it is given. */
+  state?: string | undefined;
+  result?: string | undefined;
+  writes?: Writes | undefined;
+}
+
+export interface CheckpointRow extends Counts, Outputs {
   cursor: string | null;
   last: boolean;
   totalCount: number | null;
@@ -31,14 +44,12 @@ export interface CheckpointRow extends Counts {
   bookkeeping: Bookkeeping;
   positions: Positions;
   resetAttempts: boolean;
-  /** JSON. Each replaces the stored one, if it is given. */
-  state?: string | undefined;
-  result?: string | undefined;
 }
 
 export interface FailureRow {
   message: string;
   phase: string;
+  detail: ErrorDetail;
   costsAttempt: boolean;
   /** Fails the task even if it has attempts left. */
   halt: boolean;
@@ -110,18 +121,20 @@ export async function readStatusFromOutside(sql: Sql, key: ClaimKey): Promise<Cl
   return toStatus(key, await sql.query(statusQuery(sql, sql.dialect.isLocked(sql.dialect.id("@id"))), { ...key }));
 }
 
+const OUTPUTS = "Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes)";
+
 function checkpointAssignments({ dialect }: Sql): string {
   return `ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @bookkeeping, Positions = @positions,
     ReadCount = ReadCount + @readCount, CompletedCount = CompletedCount + @completedCount,
     RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
     TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
     Attempts = CASE WHEN @resetAttempts = 1 THEN 0 ELSE Attempts END, Crashes = 0, CheckpointAt = ${dialect.now},
-    Result = COALESCE(@result, Result)`;
+    ${OUTPUTS}`;
 }
 
-function stateStatements(sql: Sql, checkpoint: CheckpointRow | undefined): string[] {
+function stateStatements(sql: Sql, { state }: Outputs): string[] {
   const { dialect, tables } = sql;
-  if (checkpoint?.state === undefined) return [];
+  if (state === undefined) return [];
   const saved = `SavedState = @state, StateVersion = StateVersion + 1, SavedBy = ${dialect.id("@id")}, SavedAt = ${dialect.now}`;
   return [
     `${dialect.updateBySeek(tables.turns, saved)}\nWHERE TurnHash = (SELECT c.TurnHash FROM ${tables.tasks} c WHERE ${fence(sql)})`,
@@ -132,20 +145,37 @@ function checkpointValues(checkpoint: CheckpointRow) {
   return {
     ...checkpoint,
     result: checkpoint.result,
+    writes: checkpoint.writes,
     bookkeeping: toColumn(checkpoint.bookkeeping),
     positions: toColumn(checkpoint.positions),
   };
 }
 
 export async function saveCheckpoint(sql: Sql, key: ClaimKey, checkpoint: CheckpointRow): Promise<ClaimStatus> {
-  const save = `UPDATE ${sql.tables.tasks} SET ${checkpointAssignments(sql)}\nWHERE ${fence(sql)}`;
-  return toStatus(
-    key,
-    await sql.batch([save, ...stateStatements(sql, checkpoint), statusQuery(sql)], {
-      ...key,
-      ...checkpointValues(checkpoint),
-    }),
-  );
+  const statements = [checkpointStatement(sql), ...stateStatements(sql, checkpoint), statusQuery(sql)];
+  return toStatus(key, await sql.batch(statements, { ...key, ...checkpointValues(checkpoint) }));
+}
+
+const checkpointStatement = (sql: Sql) =>
+  `UPDATE ${sql.tables.tasks} SET ${checkpointAssignments(sql)}\nWHERE ${fence(sql)}`;
+
+/** A step's statement and its checkpoint, in one request and one transaction. Gives the counts that were saved. */
+export async function changeWithCheckpoint(
+  sql: Sql,
+  key: ClaimKey,
+  statement: Statement,
+  checkpoint: CheckpointRow,
+): Promise<ClaimStatus & Pick<Counts, "readCount" | "completedCount">> {
+  const { text, values } = fencedChange(statement, {
+    fenced: checkpointStatement(sql),
+    afterwards: stateStatements(sql, checkpoint),
+    status: statusQuery(sql),
+    values: { ...key, ...checkpointValues(checkpoint) },
+  });
+  // A trigger may have sent rows of its own before these.
+  const [counts, ...status] = (await sql.query(text, values)).slice(-2);
+  const saved = { readCount: Number(counts?.ReadCount), completedCount: Number(counts?.CompletedCount) };
+  return { ...toStatus(key, status), ...saved };
 }
 
 /**
@@ -197,7 +227,7 @@ export async function saveFailure(sql: Sql, key: ClaimKey, failure: FailureRow):
          Crashes = CASE WHEN @costsAttempt = 1 THEN 0 ELSE Crashes END,
          PageLimit = COALESCE(CAST(@pageLimit AS int), PageLimit), Basis = COALESCE(@bookkeeping, Basis),
          Halted = @halt, DueAt = ${dialect.later("@delayMilliseconds")},
-         LastError = @message, LastErrorPhase = @phase, LastErrorAt = ${dialect.now}
+         LastError = @message, LastErrorPhase = @phase, LastErrorDetail = @detail, LastErrorAt = ${dialect.now}
        WHERE ${fence(sql)}`,
       `INSERT INTO ${tables.changes} (DataTaskId)
        SELECT DataTaskId FROM ${tables.tasks} WHERE ${fence(sql)} AND Standing = 'failed'`,
@@ -212,6 +242,7 @@ export async function saveFailure(sql: Sql, key: ClaimKey, failure: FailureRow):
         4000,
       ),
       pageLimit: failure.pageLimit,
+      detail: JSON.stringify(failure.detail),
       bookkeeping: toColumn(failure.bookkeeping),
       message: storable(failure.message, 4000),
     },
@@ -221,55 +252,72 @@ export async function saveFailure(sql: Sql, key: ClaimKey, failure: FailureRow):
 
 export type Due = Date | "now" | "unchanged";
 
-/** Removes the marker, so that the next claim sees no crash. */
-export async function clearMarker(sql: Sql, key: ClaimKey, due: Due, reason?: string): Promise<void> {
+/** Removes the marker, so that the next claim sees no crash. A state is saved only with a checkpoint. */
+export async function clearMarker(
+  sql: Sql,
+  key: ClaimKey,
+  { due, reason, result, writes }: { due: Due; reason?: string | undefined } & Omit<Outputs, "state">,
+): Promise<void> {
   const { dialect, tables } = sql;
   const dueAt = due === "now" ? dialect.now : due === "unchanged" ? "DueAt" : dialect.timeFromText("@dueAt");
   await sql.batch(
-    [`UPDATE ${tables.tasks} SET Owner = NULL, DueAt = ${dueAt}, HeldBecause = @reason WHERE ${fence(sql)}`],
+    [
+      `UPDATE ${tables.tasks} SET Owner = NULL, DueAt = ${dueAt}, HeldBecause = @reason, ${OUTPUTS} WHERE ${fence(sql)}`,
+    ],
     {
-      ...key,
+      ...{ ...key, result, writes },
       reason: reason ? storable(reason, 1000) : null,
       dueAt: due instanceof Date ? due.toISOString() : null,
     },
   );
 }
 
+export interface Completion extends Outputs {
+  isWhole: boolean;
+  notNeeded: boolean;
+  /** A checkpoint that has not been saved yet. */
+  lastStep?: CheckpointRow | undefined;
+  keepsReceipt?: boolean | undefined;
+}
+
 /**
- * Swaps the row for its outcome. If an operator's stop request got there first, it only removes the marker. The status is from
- * just before.
- * @param lastStep a checkpoint that has not been saved yet.
+ * Swaps the row for its outcome. If an operator's stop request got there first, it only removes the marker. The status
+ * is from just before.
  */
 export async function saveCompletion(
   sql: Sql,
   key: ClaimKey,
-  { isWhole, notNeeded, lastStep }: { isWhole: boolean; notNeeded: boolean; lastStep?: CheckpointRow | undefined },
+  { isWhole, notNeeded, lastStep, keepsReceipt, state, result, writes }: Completion,
 ): Promise<ClaimStatus & { hasDependents: boolean }> {
   const { dialect, tables } = sql;
   const id = dialect.id("@id");
-  const sum = (column: string) => `(SELECT SUM(p.${column}) FROM ${tables.outcomes} p WHERE p.PartitionOf = ${id})`;
+  const sum = (column: string) =>
+    `(SELECT SUM(p.${column}) FROM ${tables.outcomes} p WHERE p.PartitionOf = ${id} AND p.PartitionOf IS NOT NULL)`;
   const sums = ["ReadCount", "CompletedCount", "DroppedCount"].map(
     (column) => `${column} = COALESCE(${sum(column)}, 0)`,
   );
-  const own = lastStep ? checkpointAssignments(sql) : "PageLimit = NULL";
+  const own = lastStep ? checkpointAssignments(sql) : OUTPUTS;
   const completing = `${tables.tasks} WHERE ${fence(sql)} AND Wish IS NULL`;
+  const receipt = `INSERT INTO ${tables.receipts} (${RECEIPT_COLUMNS}, FinishedAt)
+    SELECT ${RECEIPT_COLUMNS}, ${dialect.now} FROM ${completing}`;
   const rows = await sql.batch(
     [
       // Always a write, so that the row stays locked between reading the stop request and acting on it.
-      `UPDATE ${tables.tasks} SET ${isWhole ? `${sums.join(", ")}, TotalCount = ${sum("TotalCount")}` : own},
+      `UPDATE ${tables.tasks} SET ${isWhole ? `${sums.join(", ")}, TotalCount = ${sum("TotalCount")}, ${OUTPUTS}` : own},
          NotNeeded = @notNeeded
        WHERE ${fence(sql)}`,
-      ...stateStatements(sql, lastStep),
+      ...stateStatements(sql, { state }),
       statusQuery(sql),
       `INSERT INTO ${tables.outcomes} (${KEPT_COLUMNS}, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
        SELECT ${KEPT_COLUMNS}, CreatedAt, StartedAt, CheckpointAt, ${dialect.now} FROM ${completing}`,
+      ...(keepsReceipt ? [receipt] : []),
       `INSERT INTO ${tables.changes} (DataTaskId) SELECT DataTaskId FROM ${completing}`,
       `DELETE FROM ${completing}`,
       `UPDATE ${tables.tasks} SET Owner = NULL WHERE ${fence(sql)}`,
       `SELECT DependsOnId FROM ${tables.dependencies} ${dialect.noWait} WHERE DependsOnId = ${id}
        ORDER BY DependsOnId ${dialect.firstRows(1)}`,
     ],
-    { ...key, notNeeded, ...(lastStep && checkpointValues(lastStep)) },
+    { ...key, ...(lastStep && checkpointValues(lastStep)), notNeeded, state, result, writes },
   );
   return { ...toStatus(key, rows), hasDependents: rows.length > 1 };
 }

@@ -102,6 +102,18 @@ export async function retryFrom(
   return true;
 }
 
+/** For tasks that are being retried. A claim that is still stopping may write over it, and the task then stops again. */
+export async function saveBookkeeping(sql: Sql, id: string, bookkeeping: Bookkeeping): Promise<void> {
+  const { dialect, tables } = sql;
+  await sql.query(
+    `${dialect.updateBySeek(tables.tasks, "Basis = @bookkeeping")} WHERE DataTaskId = ${dialect.id("@id")}`,
+    {
+      id,
+      bookkeeping: toColumn(bookkeeping),
+    },
+  );
+}
+
 /** Forgets what a task has counted, saved and set aside, and that it waits for partitions. */
 export async function clearProgress(
   sql: Sql,
@@ -115,11 +127,11 @@ export async function clearProgress(
        SET RejectedCount = RejectedCount - (SELECT p.RejectedCount FROM ${tables.tasks} p WHERE p.DataTaskId = ${own})
        WHERE DataTaskId = ${whole}`,
       `UPDATE ${tables.tasks} SET ReadCount = 0, CompletedCount = 0, RejectedCount = 0, DroppedCount = 0,
-         TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL
+         TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL, Writes = NULL
        WHERE DataTaskId = ${own}`,
       `DELETE FROM ${tables.dependencies} WHERE DataTaskId = ${own} AND DependsOnId IN (
          SELECT DataTaskId FROM ${tables.tasks} ${dialect.seek} WHERE PartitionOf = ${own} AND PartitionOf IS NOT NULL
-         UNION ALL SELECT DataTaskId FROM ${tables.outcomes} WHERE PartitionOf = ${own})`,
+         UNION ALL SELECT DataTaskId FROM ${tables.outcomes} WHERE PartitionOf = ${own} AND PartitionOf IS NOT NULL)`,
     ],
     { id, wholeId: partitionOf ?? id },
   );

@@ -5,9 +5,15 @@ import type { Sql } from "../sql.js";
 export async function findMissingRights(sql: Sql): Promise<string[]> {
   const { tables } = sql;
   const columns: [table: string, column: string][] = [
-    ...[tables.tasks, tables.outcomes, tables.dependencies, tables.changes, tables.rejections, tables.history].map(
-      (table): [string, string] => [table, "DataTaskId"],
-    ),
+    ...[
+      tables.tasks,
+      tables.outcomes,
+      tables.dependencies,
+      tables.changes,
+      tables.rejections,
+      tables.history,
+      tables.receipts,
+    ].map((table): [string, string] => [table, "DataTaskId"]),
     [tables.keys, "KeyHash"],
     [tables.ledger, "KeyHash"],
     [tables.turns, "TurnHash"],

@@ -25,7 +25,7 @@ export async function forgetTasks(sql: Sql, ids: readonly string[]): Promise<voi
     `${deleteBySeek(tables.keys)}
      WHERE TargetId IN (SELECT WorkflowId FROM ${tables.outcomes} WHERE DataTaskId IN (${list}))
        AND NOT EXISTS (SELECT 1 FROM ${tables.tasks} w ${seek} WHERE w.WorkflowId = t.TargetId AND w.WorkflowId IS NOT NULL)
-       AND NOT EXISTS (SELECT 1 FROM ${tables.outcomes} o WHERE o.WorkflowId = t.TargetId AND o.DataTaskId NOT IN (${list}))`,
+       AND NOT EXISTS (SELECT 1 FROM ${tables.outcomes} o WHERE o.WorkflowId = t.TargetId AND o.WorkflowId IS NOT NULL AND o.DataTaskId NOT IN (${list}))`,
     `${deleteBySeek(tables.outcomes)} WHERE DataTaskId IN (${list})`,
     `${deleteBySeek(tables.dependencies)} WHERE DataTaskId IN (${list})`,
     `${deleteBySeek(tables.rejections)} WHERE WholeId IN (${list})`,
@@ -46,8 +46,9 @@ export async function selectExpired(sql: Sql, retentionDays: number): Promise<Ex
     `SELECT o.DataTaskId, o.RejectedCount, o.WorkflowId FROM ${tables.outcomes} o ${dialect.skipLocked}
      WHERE o.FinishedAt <= ${cutoff}
        AND NOT EXISTS (SELECT 1 FROM ${tables.tasks} t ${dialect.noWait} WHERE t.DataTaskId = o.PartitionOf)
-       AND NOT EXISTS (SELECT 1 FROM ${tables.tasks} t ${dialect.noWait} WHERE t.WorkflowId = o.WorkflowId)
-       AND NOT EXISTS (SELECT 1 FROM ${tables.outcomes} w WHERE w.WorkflowId = o.WorkflowId AND w.FinishedAt > ${cutoff})
+       AND NOT EXISTS (SELECT 1 FROM ${tables.tasks} t ${dialect.noWait} WHERE t.WorkflowId = o.WorkflowId AND t.WorkflowId IS NOT NULL)
+       AND NOT EXISTS (SELECT 1 FROM ${tables.outcomes} w
+         WHERE w.WorkflowId = o.WorkflowId AND w.WorkflowId IS NOT NULL AND w.FinishedAt > ${cutoff})
      ORDER BY o.FinishedAt ${dialect.firstRows(OUTCOMES_A_BATCH)}`,
     { retentionDays },
   );
@@ -55,7 +56,8 @@ export async function selectExpired(sql: Sql, retentionDays: number): Promise<Ex
   if (retentionDays === 0 && (await isEnqueueOpen(sql))) return selectExpired(sql, 1);
   const members = await sql.forIds(
     [...new Set(oldest.flatMap((row) => maybe(toId, row.WorkflowId) ?? []))],
-    (list) => `SELECT DataTaskId, RejectedCount FROM ${tables.outcomes} WHERE WorkflowId IN (${list})`,
+    (list) =>
+      `SELECT DataTaskId, RejectedCount FROM ${tables.outcomes} WHERE WorkflowId IN (${list}) AND WorkflowId IS NOT NULL`,
   );
   return [...oldest.filter((row) => !row.WorkflowId), ...members].map((row) => ({
     id: toId(row.DataTaskId),

@@ -48,3 +48,15 @@ export async function readHeartbeat(sql: Sql): Promise<Heartbeat> {
     heldBy: maybe(toId, row.HeldBy),
   };
 }
+
+const DEFAULT_RETENTION_DAYS = 14;
+
+/** Stores a retention that a host was given. A host that was given none gets the stored one, and so shortens no one's. */
+export async function settleRetention(sql: Sql, given: number | undefined): Promise<number> {
+  const { dialect, tables } = sql;
+  const [row] = await sql.query(`SELECT RetentionDays FROM ${tables.heartbeat} ${dialect.noWait}`);
+  const stored = maybe(Number, row?.RetentionDays);
+  if (given !== undefined && given !== stored)
+    await sql.query(`UPDATE ${tables.heartbeat} SET RetentionDays = @given`, { given });
+  return given ?? stored ?? DEFAULT_RETENTION_DAYS;
+}

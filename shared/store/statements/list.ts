@@ -27,7 +27,7 @@ export async function listTasks(sql: Sql, filter: ListFilter): Promise<ListPosit
 
 /** One whole statement for each kind of list. `census.ts` explains the test for a live claim. */
 function statementFor({ dialect, tables }: Sql, { state, search, limit }: ListFilter): string {
-  const { foldCase, noWait, skipLocked } = dialect;
+  const { foldCase, noWait } = dialect;
   const createdAt = dialect.timeFromText("@createdAt");
   const id = dialect.id("@id");
   const createdText = dialect.timeToText("CreatedAt");
@@ -42,20 +42,20 @@ function statementFor({ dialect, tables }: Sql, { state, search, limit }: ListFi
       return `
         SELECT ${createdText} AS CreatedText, DataTaskId FROM (
           SELECT CreatedAt, DataTaskId FROM (
-            SELECT CreatedAt, DataTaskId FROM ${tables.tasks} ${skipLocked}
+            SELECT CreatedAt, DataTaskId FROM ${tables.tasks} t ${noWait}
             WHERE CreatedAt <= ${createdAt} AND (CreatedAt < ${createdAt} OR DataTaskId < ${id})
-              AND ${wanted}
+              AND ${wanted} AND ${dialect.isCommitted("t")}
             ORDER BY CreatedAt DESC, DataTaskId DESC ${firstRows}) live
           UNION
           SELECT CreatedAt, DataTaskId FROM (
-            SELECT CreatedAt, DataTaskId FROM ${tables.outcomes} ${skipLocked}
+            SELECT CreatedAt, DataTaskId FROM ${tables.outcomes} ${noWait}
             WHERE CreatedAt <= ${createdAt} AND (CreatedAt < ${createdAt} OR DataTaskId < ${id})
               AND ${wanted}
             ORDER BY CreatedAt DESC, DataTaskId DESC ${firstRows}) completed) listed
         ORDER BY CreatedAt DESC, DataTaskId DESC ${firstRows}`;
     case "completed":
       return `
-        SELECT ${createdText} AS CreatedText, DataTaskId FROM ${tables.outcomes} ${skipLocked}
+        SELECT ${createdText} AS CreatedText, DataTaskId FROM ${tables.outcomes} ${noWait}
         WHERE CreatedAt <= ${createdAt} AND (CreatedAt < ${createdAt} OR DataTaskId < ${id})
           AND ${wanted}
         ORDER BY CreatedAt DESC, DataTaskId DESC ${firstRows}`;
@@ -65,10 +65,10 @@ function statementFor({ dialect, tables }: Sql, { state, search, limit }: ListFi
           SELECT r.DataTaskId, COALESCE(r.PartitionOf, r.DataTaskId) AS WholeId FROM ${tables.tasks} r ${noWait}
           WHERE CASE WHEN r.Owner IS NULL THEN 0 WHEN ${dialect.isLocked("r.DataTaskId")} THEN 1 END = 1
             AND r.Owner IS NOT NULL)
-        SELECT ${createdText} AS CreatedText, DataTaskId FROM ${tables.tasks} ${skipLocked}
+        SELECT ${createdText} AS CreatedText, DataTaskId FROM ${tables.tasks} t ${noWait}
         WHERE DataTaskId IN (SELECT DataTaskId FROM claimed UNION ALL SELECT WholeId FROM claimed)
           AND CreatedAt <= ${createdAt} AND (CreatedAt < ${createdAt} OR DataTaskId < ${id})
-          AND ${wanted}
+          AND ${wanted} AND ${dialect.isCommitted("t")}
         ORDER BY CreatedAt DESC, DataTaskId DESC ${firstRows}`;
     default: {
       // Written out and not bound, so that a rare state and a common one each get a plan of their own.
@@ -78,11 +78,11 @@ function statementFor({ dialect, tables }: Sql, { state, search, limit }: ListFi
           SELECT r.DataTaskId, COALESCE(r.PartitionOf, r.DataTaskId) AS WholeId FROM ${tables.tasks} r ${noWait}
           WHERE CASE WHEN r.Owner IS NULL THEN 0 WHEN ${dialect.isLocked("r.DataTaskId")} THEN 1 END = 1
             AND r.Owner IS NOT NULL)
-        SELECT ${createdText} AS CreatedText, DataTaskId FROM ${tables.tasks} ${skipLocked}
+        SELECT ${createdText} AS CreatedText, DataTaskId FROM ${tables.tasks} t ${noWait}
         WHERE Standing IN (${standings})
           AND DataTaskId NOT IN (SELECT DataTaskId FROM claimed UNION ALL SELECT WholeId FROM claimed)
           AND CreatedAt <= ${createdAt} AND (CreatedAt < ${createdAt} OR DataTaskId < ${id})
-          AND ${wanted}
+          AND ${wanted} AND ${dialect.isCommitted("t")}
         ORDER BY CreatedAt DESC, DataTaskId DESC ${firstRows}`;
     }
   }

@@ -1,6 +1,6 @@
 import { lenientJson } from "../../basics/json.js";
 import { storable } from "../../basics/text.js";
-import type { Rejection } from "../../processor/types.js";
+import type { Rejection } from "../../processor/parts.js";
 import type { Sql } from "../sql.js";
 import type { StoredTask } from "../task.js";
 

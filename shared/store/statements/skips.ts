@@ -90,7 +90,7 @@ async function withAllBelow(sql: Sql, top: readonly string[]): Promise<Set<strin
     SELECT DataTaskId FROM ${tables.dependencies} ${dialect.skipLocked} WHERE DependsOnId IN (${list}) AND Satisfied = 0`;
   const blockedBeside = (list: string) => `
     SELECT DataTaskId FROM ${tables.tasks} ${dialect.skipLocked}
-    WHERE Blocked = 1 AND WorkflowId IN (SELECT WorkflowId FROM ${tables.tasks} ${dialect.seek} WHERE DataTaskId IN (${list}))`;
+    WHERE Blocked = 1 AND WorkflowId IS NOT NULL AND WorkflowId IN (SELECT WorkflowId FROM ${tables.tasks} ${dialect.seek} WHERE DataTaskId IN (${list}))`;
   const found = new Set(top);
   for (let stage = 0, latest = [...found]; latest.length > 0; stage++) {
     const rows = await sql.forIds(latest, (list) =>

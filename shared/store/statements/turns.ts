@@ -1,5 +1,6 @@
 import type { Turn } from "../../processor/exclusive.js";
 import type { Sql } from "../sql.js";
+import type { StoredTask } from "../task.js";
 import { maybe, toId } from "../task.js";
 
 /*
@@ -18,7 +19,8 @@ function isHeld({ dialect, tables }: Sql): string {
     WHEN EXISTS (SELECT 1 FROM ${tables.tasks} h ${dialect.noWait}
       WHERE h.DataTaskId = u.HolderId AND h.Standing IN ('queued', 'split', 'paused')) THEN 1
     WHEN EXISTS (SELECT 1 FROM ${tables.tasks} p ${dialect.noWait}
-      WHERE p.PartitionOf = u.HolderId AND (p.Standing IN ('queued', 'paused') OR ${dialect.isLocked("p.DataTaskId")})) THEN 1
+      WHERE p.PartitionOf = u.HolderId AND p.PartitionOf IS NOT NULL
+        AND (p.Standing IN ('queued', 'paused') OR ${dialect.isLocked("p.DataTaskId")})) THEN 1
     WHEN ${dialect.isLocked("u.HolderId")} THEN 1 ELSE 0 END`;
 }
 
@@ -65,8 +67,9 @@ export async function storeKey(sql: Sql, ids: readonly string[], { key, hash }: 
 export async function readNextInLine(sql: Sql, hash: string): Promise<{ id: string; wholeId: string } | undefined> {
   const { dialect, tables } = sql;
   const [row] = await sql.query(
-    `SELECT DataTaskId, PartitionOf FROM ${tables.tasks} ${dialect.skipLocked}
-     WHERE TurnHash = @hash AND Standing = 'queued' AND DueAt <= ${dialect.now}
+    `SELECT DataTaskId, PartitionOf FROM ${tables.tasks} t ${dialect.noWait}
+     WHERE TurnHash = @hash AND TurnHash IS NOT NULL AND Standing = 'queued' AND DueAt <= ${dialect.now}
+       AND ${dialect.isCommitted("t")}
      ORDER BY Priority DESC, DueAt, DataTaskId ${dialect.firstRows(1)}`,
     { hash },
   );
@@ -84,7 +87,7 @@ export async function parkBehind(sql: Sql, hash: string, id: string, firstId: st
        WHERE DataTaskId = ${own}`,
       `UPDATE ${tables.tasks} SET Parked = 1 WHERE DataTaskId IN (
          SELECT DataTaskId FROM ${tables.tasks} ${dialect.skipLocked}
-         WHERE TurnHash = @hash AND Standing = 'queued' AND Parked = 0 AND Owner IS NULL AND DueAt <= ${dialect.now}
+         WHERE TurnHash = @hash AND TurnHash IS NOT NULL AND Standing = 'queued' AND Parked = 0 AND Owner IS NULL AND DueAt <= ${dialect.now}
            AND COALESCE(PartitionOf, DataTaskId) <> ${dialect.id("@firstId")}
          ORDER BY Parked ${dialect.firstRows(PARKED_AT_ONCE)})`,
       `${dialect.deleteBySeek(tables.history)} WHERE WholeId = ${own} AND Kind = 'start'
@@ -136,7 +139,7 @@ export async function saveStateSeen(sql: Sql, wholeId: string, { state, version 
 /** Unparks the next in line of each free turn, and forgets turns with no state and no task. True if any was unparked. */
 export async function passTurns(sql: Sql): Promise<boolean> {
   const { dialect, tables } = sql;
-  const withKey = `SELECT 1 FROM ${tables.tasks} k ${dialect.noWait} WHERE k.TurnHash = u.TurnHash`;
+  const withKey = `SELECT 1 FROM ${tables.tasks} k ${dialect.noWait} WHERE k.TurnHash = u.TurnHash AND k.TurnHash IS NOT NULL`;
   const hasParked = `EXISTS (${withKey} AND k.Standing = 'queued' AND k.Parked = 1)`;
   const rows = await sql.query(
     `SELECT TurnHash, HolderId, CASE WHEN ${hasParked} THEN 1 ELSE 0 END AS HasParked FROM ${tables.turns} u ${dialect.noWait}
@@ -166,4 +169,34 @@ export async function readHolders(sql: Sql, hashes: readonly string[]): Promise<
       `SELECT TurnHash, HolderId FROM ${tables.turns} u ${dialect.noWait} WHERE TurnHash IN (${list}) AND ${isHeld(sql)} = 1`,
   );
   return new Map(rows.map((row) => [String(row.TurnHash), toId(row.HolderId)]));
+}
+
+export async function readStateVersion(sql: Sql, hash: string): Promise<Pick<StoredTurn, "version" | "savedBy">> {
+  const { dialect, tables } = sql;
+  const [row] = await sql.query(
+    `SELECT StateVersion, SavedBy FROM ${tables.turns} ${dialect.seek} WHERE TurnHash = @hash`,
+    { hash },
+  );
+  return { version: Number(row?.StateVersion ?? 0), savedBy: maybe(toId, row?.SavedBy) };
+}
+
+/**
+ * The tasks of a record type that are under way with another turn: running, or between two claims.
+ * @param waiting the reason of one that has a turn and is only waiting for another such task.
+ */
+export async function readOtherHolders(
+  sql: Sql,
+  { recordType, turnHash }: Pick<StoredTask, "recordType" | "turnHash">,
+  waiting: string,
+): Promise<Pick<StoredTask, "id" | "parameters">[]> {
+  const { dialect, tables } = sql;
+  const rows = await sql.query(
+    `SELECT t.DataTaskId, t.Parameters FROM ${tables.tasks} t ${dialect.noWait}
+       JOIN ${tables.turns} u ${dialect.noWait} ON u.TurnHash = t.TurnHash AND u.HolderId = t.DataTaskId
+     WHERE t.RecordType = @recordType AND t.StateSeenVersion IS NOT NULL AND t.TurnHash <> @turnHash AND ${isHeld(sql)} = 1
+       AND (${dialect.isLocked("t.DataTaskId")}
+         OR ((t.CheckpointAt IS NOT NULL OR t.SourceExhausted = 1) AND COALESCE(t.HeldBecause, '') <> @waiting))`,
+    { recordType, turnHash, waiting },
+  );
+  return rows.map((row) => ({ id: toId(row.DataTaskId), parameters: maybe(String, row.Parameters) }));
 }

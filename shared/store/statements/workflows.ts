@@ -66,11 +66,12 @@ export async function countMembers(
         SELECT t.WorkflowId, t.Standing, CASE WHEN t.Owner IS NULL AND t.Partitions IS NULL THEN 0
           WHEN ${dialect.isLocked("t.DataTaskId")} THEN 1
           WHEN EXISTS (SELECT 1 FROM ${tables.tasks} p ${dialect.noWait}
-            WHERE p.PartitionOf = t.DataTaskId AND p.Owner IS NOT NULL AND ${dialect.isLocked("p.DataTaskId")}) THEN 1
+            WHERE p.PartitionOf = t.DataTaskId AND p.PartitionOf IS NOT NULL AND p.Owner IS NOT NULL AND ${dialect.isLocked("p.DataTaskId")}) THEN 1
           ELSE 0 END AS Running
-        FROM ${tables.tasks} t ${dialect.noWait} WHERE t.WorkflowId IN (${list})
+        FROM ${tables.tasks} t ${dialect.noWait} WHERE t.WorkflowId IN (${list}) AND t.WorkflowId IS NOT NULL
         UNION ALL
-        SELECT WorkflowId, 'completed', 0 FROM ${tables.outcomes} ${dialect.noWait} WHERE WorkflowId IN (${list})) members
+        SELECT WorkflowId, 'completed', 0 FROM ${tables.outcomes} ${dialect.noWait}
+        WHERE WorkflowId IN (${list}) AND WorkflowId IS NOT NULL) members
       GROUP BY WorkflowId, Standing, Running`,
   );
   return rows.map((row) => ({
@@ -85,7 +86,7 @@ const FORGOTTEN_AT_ONCE = 2000;
 export async function forgetEmptyWorkflows(sql: Sql, retentionDays: number): Promise<void> {
   const { dialect, tables } = sql;
   const hasNone = (table: string) =>
-    `NOT EXISTS (SELECT 1 FROM ${table} m ${dialect.noWait} WHERE m.WorkflowId = w.WorkflowId)`;
+    `NOT EXISTS (SELECT 1 FROM ${table} m ${dialect.noWait} WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL)`;
   // A task that completes meanwhile may be seen in neither table, so those that were empty are looked at again.
   const emptyAmong = (condition: string) => `
     SELECT w.WorkflowId FROM ${tables.workflows} w ${dialect.skipLocked}

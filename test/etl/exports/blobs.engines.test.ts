@@ -66,11 +66,12 @@ test.each(["between claims", "during a claim", "just before it is published"])(
     await file.uploadData(Buffer.from("earlier"));
     // Azurite keeps the uncommitted blocks of a deleted blob for its next write, so Storage's answers are played.
     const listNothing = () => void vi.spyOn(file, "getBlockList").mockResolvedValueOnce({});
-    const acts = { "between claims": () => file.delete().then(boom), "during a claim": listNothing };
+    const acts = { "between claims": boom, "during a claim": listNothing };
     if (!acts[when]) vi.spyOn(file, "commitBlockList").mockRejectedValueOnce({ code: "InvalidBlockList" });
     const run = await scratch.run(
       counting(50, fileSink({ file }), { transform: onceAt(35, acts[when] ?? (() => {})) }),
     );
+    if (when === "between claims") await file.delete();
     expect(when === "between claims" ? await retried(run) : run.task).toMatchObject({
       state: "completed",
       readCount: 50,

@@ -130,12 +130,14 @@ test("a segment that goes during a claim starts the export over", async () => {
   expect([task.state, task.readCount, textOf(file)]).toEqual(["completed", 50, countedCsv(50)]);
 });
 
-test("new code that writes another format starts the export over", async () => {
+test("new code that writes another format stops the export, which starts over once that is accepted", async () => {
   const file = newPath();
   let format = "jsonl";
   const run = await scratch.run(counting(50, () => fileSink({ file, format }), { transform: onceAt(35, boom) }));
   format = "csv";
-  await retried(run);
+  expect((await retried(run)).lastError.changes).toEqual([{ part: "sink", name: "format", was: "jsonl", now: "csv" }]);
+  await run.queue.retry(run.id, { acceptChange: true });
+  await run.queue.drain();
   expect(textOf(file)).toBe(countedCsv(50));
 });
 
@@ -197,7 +199,7 @@ test("a source that has lost a column since the checkpoint does not leave it emp
     };
   };
   const run = await scratch.run({ source: losingAColumn, sink: fileSink({ file }), producerBatchSize: 1 });
-  await run.queue.retry(run.id);
+  await run.queue.retry(run.id, { acceptChange: true });
   await run.queue.drain();
   expect((await run.queue.get(run.id)).lastError.message).toContain("no longer has the column 'Name'");
 });

@@ -65,7 +65,7 @@ describe("CSV", () => {
       { a: 1, constructor: 2 },
       { constructor: 4, a: 3 },
       { a: 5 },
-      { a: 6, c: 7 },
+
       { a: "\ud800" },
       { a: new Map() },
       { a: 8 },
@@ -74,11 +74,17 @@ describe("CSV", () => {
       text: "a,constructor\r\n1,2\r\n3,4\r\n5,\r\n8,\r\n",
       errors: [
         expect.stringMatching(/^1: Expected an object/),
-        expect.stringMatching(/^5: The field 'c' is not in the header/),
-        expect.stringMatching(/^6: Field 'a': Half a character/),
-        "7: Field 'a': A Map cannot be written.",
+
+        expect.stringMatching(/^5: Field 'a': Half a character/),
+        "6: Field 'a': A Map cannot be written.",
       ],
     });
+  });
+
+  test("a field that the header lacks fails the task, whatever maxRejected allows", async () => {
+    await expect(exported([{ a: 1 }, { a: 6, c: 7 }], "a.csv", {}, { maxRejected: 4 })).rejects.toThrow(
+      "'c' is not in the header",
+    );
   });
 });
 

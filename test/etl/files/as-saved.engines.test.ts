@@ -96,7 +96,7 @@ describe("an ambiguous value", () => {
     ["int", "1.000", "decimalSeparator", { ",": 1000, ".": 1 }],
   ])("in %s, %s, names its line, its column and %s, which settles it", async ([type, value, option, readings]) => {
     const { error, stored } = await load(type, ["", value], { maxRejected: 10 });
-    expect(error).toMatch(new RegExp(`^Line 3: Column 'Amount' .* is ambiguous. Set ${option} \\(--`));
+    expect(error).toMatch(new RegExp(`^Line 3: Column 'Amount' .* is ambiguous. Set \`${option}\``));
     expect(stored).toEqual([]);
     for (const [choice, expected] of Object.entries(readings)) {
       expect((await load(type, [value], { csv: { [option]: choice } })).stored).toEqual([expected]);
@@ -124,5 +124,5 @@ test("a header that names no column fails the task at once, whatever maxRejected
   const table = await scratch.createTable("Id int");
   const { task, error } = await scratch.loadCsv("Id,Remarks\n1,a\n", { table }, { maxRejected: 10 });
   expect(task).toMatchObject({ state: "failed", rejectedCount: 0 });
-  expect(error).toMatch(/no column 'Remarks'.*--ignore/);
+  expect(error).toMatch(/no column 'Remarks'.*`ignore`/);
 });

@@ -149,7 +149,7 @@ describe("encodings", () => {
     "%s is read when it is named, and is otherwise an error that names the option",
     async ([encoding, bytes, Name]) => {
       expect((await read(bytes, { encoding })).records).toEqual([{ Name }]);
-      await expect(read(bytes)).rejects.toThrow(/Line \d of .* is not utf-8 text. Set encoding \(--encoding\)/);
+      await expect(read(bytes)).rejects.toThrow(/Line \d of .* is not utf-8 text. Set `encoding`/);
     },
   );
 
@@ -159,7 +159,7 @@ describe("encodings", () => {
   });
 
   test("UTF-16 with no byte-order mark does not pass for UTF-8", async () => {
-    await expect(read(Buffer.from("Id,Name\n1,a\n", "utf-16le"))).rejects.toThrow(/Set encoding/);
+    await expect(read(Buffer.from("Id,Name\n1,a\n", "utf-16le"))).rejects.toThrow(/Set `encoding`/);
   });
 
   test("a bad byte deep in a file is found by its line", async () => {

@@ -58,7 +58,7 @@ test("an empty file has no records", async () => {
 test("another encoding is read when it is named, and is otherwise an error that names the option", async () => {
   const bytes = Buffer.from('{"Name":"Ann"}\n', "utf-16le");
   expect((await read(bytes, { encoding: "utf-16le" })).records).toEqual([{ Name: "Ann" }]);
-  await expect(read(bytes)).rejects.toThrow(/Set encoding/);
+  await expect(read(bytes)).rejects.toThrow(/Set `encoding`/);
 });
 
 test("a line over 16 MB is refused", async () => {

@@ -50,7 +50,7 @@ describe("what other programs write", () => {
 
   test.for([
     [",Name\n0,Ann\n", /Line 2: .*--columns/],
-    ["Id,Name,Name\n1,a,b\n", /'Name' twice.*--columns/],
+    ["Id,Name,Name\n1,a,b\n", /'Name' twice.*`columns`/],
     ["Id,Name,,\n1,a,b,c\n2,d,e,f\n", /Line 2: Field 3 has a value, but no name in the header on line 1/],
     ["<html><body>Service unavailable</body></html>\n", /has no records.*Is it the right file/],
     ["PK\x03\x04rest", /workbook.*Save the sheet as CSV/],
@@ -67,7 +67,7 @@ describe("what other programs write", () => {
     expect((await load("Tags nvarchar(9)", "Tags\na|b\nc|d\n")).rows).toEqual([["a|b"], ["c|d"]]);
     expect((await load("A nvarchar(9), B nvarchar(9)", "Tags\na|b\nc|d\n")).rows).toEqual([["c", "d"]]);
     await expect(readAll(csvSource({ file: saved("Tags\na|b\nc|d\n") }))).rejects.toThrow(
-      /could be line 1.*--header-line/,
+      /could be line 1.*`headerLine`/,
     );
   });
 
@@ -96,9 +96,9 @@ describe("a format holds for the whole file", () => {
   });
 
   test.for([
-    ["date", ["31/01/2026", "01/31/2026"], /both orders.*--date-order/],
-    ["float", ["2.000", "1,5", "1.5"], /ambiguous.*--decimal-separator/],
-    ["float", ["2.000"], /ambiguous.*--decimal-separator/],
+    ["date", ["31/01/2026", "01/31/2026"], /both orders.*`dateOrder`/],
+    ["float", ["2.000", "1,5", "1.5"], /ambiguous.*`decimalSeparator`/],
+    ["float", ["2.000"], /ambiguous.*`decimalSeparator`/],
     ["float", ["$20.00", "€5.00"], /all the amounts of its field have that sign/],
   ])("%s refuses %j before any row is written", async ([type, values, message]) => {
     expect(await loadValues(type, values, {}, { producerBatchSize: 1 })).toMatchObject({

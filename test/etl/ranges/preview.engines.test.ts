@@ -99,7 +99,7 @@ test("it never calls a handler, a sink, run or eachRange's function", async () =
   const never = vi.fn();
   const definitions = [
     { source: numbers(3), handle: never },
-    { source: numbers(3), sink: never },
+    { source: numbers(3), sink: { write: never, lifecycle: { open: never, flush: never, finish: never } } },
     { run: never },
     { steps: eachRange({ table: await accounts(3), run: never }) },
   ];
@@ -128,7 +128,7 @@ test("a source that gives nothing for ever, or too much at once, is walked only 
 
 test("wrong SQL, parameters and limits are refused by name", async () => {
   const steps = updateRows({ table: await accounts(1), set: "Nope = 1" });
-  await expect(preview({ steps })).rejects.toThrow(/SQL in set/);
+  await expect(preview({ steps })).rejects.toThrow(/SQL in `set`/);
   await expect(preview({ steps, parameters: z.object({ tenant: z.int() }) })).rejects.toThrow("parameters.tenant");
   await expect(preview({ steps }, { limit: 1001 })).rejects.toThrow("limit");
 });

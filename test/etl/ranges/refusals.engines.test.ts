@@ -54,7 +54,7 @@ test("a purge that was archiving does not go on without its archive", async () =
   const deployed = scratch.queue([defineProcessor({ recordType: task.recordType, steps })]);
   await deployed.retry(id);
   await deployed.drain();
-  expect((await deployed.get(id)).lastError.message).toMatch(/its archive was '.+' and is now none/);
+  expect((await deployed.get(id)).lastError.message).toMatch(/its archive was '.+' and is now ''/);
   expect((await count(table)) + (await count(archiveTo))).toBe(20);
 });
 
@@ -66,7 +66,7 @@ test("a partition is not retried from a cursor among another one's rows", async 
   );
   const { queue } = await take(updateRows({ table, set: "Balance = Balance + 1" }), { partitions: 2 });
   const { id } = (await queue.list({ state: "failed" })).items.find(({ partitionOf }) => partitionOf);
-  await queue.retry(id, { cursor: "[5]" });
+  await queue.retry(id, { cursor: "[5]", repeatWrites: true });
   await queue.drain();
   expect((await queue.get(id)).lastError.message).toMatch(/lies before this partition's rows/);
   expect(await count(`${table} WHERE Balance = 2`)).toBe(0);

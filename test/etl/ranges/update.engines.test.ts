@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { KeyedTable } from "../../../shared/etl/tables/relation.js";
+import { Relation } from "../../../shared/etl/tables/relation.js";
 import { defineProcessor, eachRange, RejectRecord, RetryLater, updateRows } from "../../../shared/index.js";
 import { runProcessor } from "../../../shared/testing/index.js";
 import { gate, onSqlServer, range } from "../../support/harness.js";
@@ -111,7 +111,7 @@ test("the walk ends at the highest key that the task began with, in every later 
 
 test("a large table's total is an estimate until the end", async () => {
   const table = await numbered("Id int NOT NULL PRIMARY KEY, Balance int NOT NULL", 10_500, (n) => `${n * 1000}, 0`);
-  const query = vi.spyOn(KeyedTable.prototype, "query");
+  const query = vi.spyOn(Relation.prototype, "query");
   const { task } = await take(addOne(table), { producerBatchSize: undefined });
   const counts = query.mock.calls.map(([, sql]) => sql).filter((sql) => /COUNT(_BIG)?\(\*\) AS Total/.test(sql));
   query.mockRestore();
@@ -170,15 +170,15 @@ describe("a row that makes the statement fail", () => {
 
 describe("bad input fails before any row changes, and says which", () => {
   test.each([
-    [{ set: "Balanse = 1" }, /SQL in set does not run.*balanse/i],
-    [{ set: "Balance = = 1" }, /SQL in set does not run/],
-    [{ where: "Nope = 1" }, /SQL in where does not run.*nope/i],
-    [{ where: "Id > @missing" }, /SQL in where does not run.*missing/i],
-    [{ where: "Id = 1) OR (1 = 1" }, /where closes a bracket/],
-    [{ where: "WHERE Id = 1" }, /where has the word WHERE/],
-    [{ set: "Balance = 1 /* the rest" }, /set has a \/\* that is never closed/],
-    [{ set: "Balance = 1; SELECT 1" }, /set has a semicolon/],
-    [{ set: "Balance = 1 WHERE Id = 3" }, /set has the word WHERE/],
+    [{ set: "Balanse = 1" }, /SQL in `set` does not run.*balanse/i],
+    [{ set: "Balance = = 1" }, /SQL in `set` does not run/],
+    [{ where: "Nope = 1" }, /SQL in `where` does not run.*nope/i],
+    [{ where: "Id > @missing" }, /SQL in `where` does not run.*missing/i],
+    [{ where: "Id = 1) OR (1 = 1" }, /`where` closes a bracket/],
+    [{ where: "WHERE Id = 1" }, /`where` has the word WHERE/],
+    [{ set: "Balance = 1 /* the rest" }, /`set` has a \/\* that is never closed/],
+    [{ set: "Balance = 1; SELECT 1" }, /`set` has a semicolon/],
+    [{ set: "Balance = 1 WHERE Id = 3" }, /`set` has the word WHERE/],
     [{ set: "Balance = 1, [id] = Id + 100" }, /changes the key column 'Id'/],
     [{ key: "Balance" }, /key \(Balance\).*is not unique/],
     [{ key: "Nope" }, /no column 'Nope'/],

@@ -216,7 +216,7 @@ test("a run whose where changed halfway leaves the next one every row", async ()
   const stopping = queueWith(undefined, ({ Id }) => Id > 2 && Promise.reject(new Error("Deployed")));
   const id = await stopping.enqueue("Sync");
   await stopping.drain();
-  await stopping.retry(id);
+  await stopping.retry(id, { acceptChange: true });
   await queueWith("Id = 6", () => {}).drain();
 
   await stopping.enqueue("Sync");

@@ -50,7 +50,7 @@ test.each([1, 3, 1000])("each difference is found once in steps of %i, and the t
   expect(task).toMatchObject({ state: "failed", result: { missing: 2, extra: 3, different: 3 } });
   expect(rejected.map(({ record }) => record.Id).sort((a, b) => a - b)).toEqual([3, 4, 5, 6, 7, 20, 30, 31]);
   expect(rejected[4].error).toBe("The copy differs in Name.");
-  expect(error).toContain("That leaves 8 differences, and maxRejected allows 7");
+  expect(error).toContain("That leaves 8 differences, and `maxRejected` allows 7");
 
   await queue.tune(id, { maxRejected: 8 });
   await queue.retry(id);
@@ -194,7 +194,7 @@ test("a copy on SQLite is whole whatever the types, and the last digit counts", 
   onTestFinished(() => database.close());
   const copy = { table: "Typed", database };
   await database.query(`CREATE TABLE Typed (${columns})`);
-  await scratch.run({ source: tableSource({ table }), sink: tableSink(copy) });
+  await scratch.run({ source: tableSource({ table }), sink: tableSink(copy), transactional: false });
   const resultOf = async (options) => (await scratch.compare(options)).task.result;
   expect(await resultOf({ table, with: copy })).toEqual(NOTHING);
 

@@ -68,7 +68,7 @@ describe.for([true, false])("with transactional: %s", (transactional) => {
     const table = await scratch.createTable(STOCK);
     const { task, error } = await scratch.write(stock(3, 2), { table }, { transactional });
     expect(task).toMatchObject({ state: "failed", completedCount: 0 });
-    expect(error).toMatch(/check constraint.*maxRejected allows no bad record/is);
+    expect(error).toMatch(/check constraint.*`maxRejected` allows no bad record/is);
     expect(await idsIn(table)).toEqual([]);
   });
 });
@@ -152,7 +152,7 @@ describe("maxRejected", () => {
     const options = { maxRejected: 2, producerBatchSize: 3 };
     const { queue, id, task, error, rejected } = await scratch.write(records, { table }, options);
     expect(task).toMatchObject({ state: "failed", readCount: 3, completedCount: 2, rejectedCount: 1 });
-    expect(error).toMatch(/^Record 6: .*maxRejected allows only 2 bad records/s);
+    expect(error).toMatch(/^Record 6: .*`maxRejected` allows only 2 bad records/s);
     expect([positions(rejected), await idsIn(table)]).toEqual([
       [2, 5, 6],
       [1, 3],

@@ -60,10 +60,14 @@ describe("a table that is read and written back", () => {
     expect(warnings()).toEqual([]);
   });
 
-  test("without transactional has the risk in the log", async () => {
+  test("without a transaction is refused, unless the lock is turned down too", async () => {
     const table = await orders(3);
-    expect((await scratch.run(backfill(table, { transactional: false }))).task.state).toBe("completed");
-    expect(warnings()).toEqual([expect.stringContaining("can overwrite a newer write")]);
+    expect((await scratch.run(backfill(table, { transactional: false }))).error).toContain(
+      "could overwrite a newer write",
+    );
+    expect((await scratch.run(backfill(table, { transactional: false }, { lock: false }))).task.state).toBe(
+      "completed",
+    );
   });
 });
 
@@ -116,13 +120,14 @@ describe("lock: true", () => {
 
   test("is refused where it could not hold", async () => {
     const table = await orders(1);
-    const other = await openDatabase(scratch.connectionString);
+    const other = await openDatabase("sqlite::memory:");
+    await other.query("CREATE TABLE Other (Id int NOT NULL PRIMARY KEY)");
     const locked = tableSource({ table, lock: true });
     const errorOf = async (source, transactional) => (await scratch.run({ source, handle() {}, transactional })).error;
     expect(await errorOf(locked, false)).toContain("needs transactional");
     expect(await errorOf({ fetch: locked.fetch }, true)).toContain("pass on its lifecycle");
     expect(
-      await errorOf(tableSource({ table, lock: true, database: other }), true).finally(() => other.close()),
+      await errorOf(tableSource({ table: "Other", lock: true, database: other }), true).finally(() => other.close()),
     ).toContain("queue's database");
   });
 });

@@ -61,11 +61,11 @@ test("more partitions than rows, or no rows at all, still completes", async () =
   expect(await split({ table, where: "Id > 2" }, 8)).toMatchObject({ task: { state: "completed" }, parts: [] });
 });
 
-test("rows added beyond either end after the split still belong to a partition", async () => {
+test("a handler, which may be adding rows itself, is given none above the highest key of the beginning", async () => {
   const table = await scratch.filled("Id int NOT NULL PRIMARY KEY", range(4));
   const once = {};
   const beforeReading = () => (once.added ??= scratch.database.query(`INSERT INTO ${table} VALUES (0), (99)`));
-  expect((await split({ table }, 2, { beforeReading })).parts).toEqual([range(3, 0), [3, 4, 99]]);
+  expect((await split({ table }, 2, { beforeReading })).parts).toEqual([range(3, 0), [3, 4]]);
 });
 
 test("partitions of a copy write each row once, and their rejections add up", async () => {

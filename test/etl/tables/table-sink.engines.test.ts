@@ -171,7 +171,7 @@ describe("names", () => {
     const table = await scratch.createTable(ITEMS);
     const records = [{ id: 1, NAME: "a", Remarks: "kept nowhere" }];
     const { error } = await scratch.write(records, { table });
-    expect(error).toMatch(/no column 'Remarks'. Its columns are: Id, Name, Stock. .* ignore/);
+    expect(error).toMatch(/no column 'Remarks'. Its columns are: Id, Name, Stock. .* `ignore`/);
     await scratch.write(records, { table, ignore: ["remarks"] });
     expect(await scratch.rows(table)).toEqual([[1, "a", null]]);
   });

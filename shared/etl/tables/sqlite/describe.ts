@@ -1,8 +1,10 @@
 import { getOrAdd } from "../../../basics/collections.js";
+import { unrecoverable } from "../../../basics/errors.js";
 import { quoteName } from "../../../database/identifiers.js";
-import type { Storage } from "../../values/storage.js";
-import type { TableEngine } from "../dialect.js";
-import type { Column, ColumnKind, Table } from "../table.js";
+import type { SqliteConnection } from "../../../database/sqlite/connection.js";
+import type { Column, ColumnKind, Storage } from "../../values/column.js";
+import type { TableDialect } from "../dialect.js";
+import type { Table } from "../table.js";
 
 /** SQLite enforces no declared type. Spillway does, so that a local run refuses what SQL Server would. */
 const KINDS: [RegExp, ColumnKind][] = [
@@ -20,7 +22,7 @@ const KINDS: [RegExp, ColumnKind][] = [
 ];
 
 /** It is the same for every declared type. */
-export const SQLITE_STORAGE: Storage = { numbersAs: "numbers", utf8: true, datesAsWritten: true };
+const SQLITE_STORAGE: Storage = { numbersAs: "numbers", utf8: true, asWritten: true };
 
 interface ColumnInfo {
   name: string;
@@ -31,7 +33,7 @@ interface ColumnInfo {
   hidden: number;
 }
 
-export const describe: TableEngine["describe"] = async (database, schema, name, options) => {
+export const describe: TableDialect["describe"] = async (database, schema, name, options) => {
   // `dbo` is accepted so that one processor can name its table for both engines.
   if (schema !== undefined && !/^(main|dbo)$/i.test(schema)) return undefined;
   const infos = await database.query<ColumnInfo>(
@@ -103,3 +105,18 @@ function toColumn(info: ColumnInfo, index: number, identity: boolean): Column {
     generated: info.hidden > 1,
   };
 }
+
+export const describeQuery: TableDialect["describeQuery"] = async (database, { select }, options) => {
+  const columns = await database.use(
+    async (connection) => (connection as SqliteConnection).prepare(select).columns(),
+    options,
+  );
+  const names = new Set(columns.map(({ name }) => name.toLowerCase()));
+  return columns.map(({ name }) => {
+    // SQL Server refuses such a query. SQLite calls the second "Id:1", and the key could then be the wrong one.
+    const [, twin] = /^(.*):\d+$/s.exec(name) ?? [];
+    if (twin && names.has(twin.toLowerCase()))
+      throw unrecoverable(`The query has two columns named '${twin}'. Give one of them another name with AS.`);
+    return { name, type: "", declared: "no type", kind: "any", storage: SQLITE_STORAGE };
+  });
+};

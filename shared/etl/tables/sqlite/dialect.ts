@@ -1,6 +1,7 @@
-import type { ForeignKey, TableEngine } from "../dialect.js";
-import type { Column } from "../table.js";
-import { describe } from "./describe.js";
+import type { Column } from "../../values/column.js";
+import type { ForeignKey, TableDialect } from "../dialect.js";
+import { describe, describeQuery } from "./describe.js";
+import { witnessing } from "./witness.js";
 import { write } from "./write.js";
 
 /** The way that SQLite stores values in a column, which it decides from words in the type's name. */
@@ -21,8 +22,22 @@ function storedLike(value: unknown, column: string): string {
 }
 
 /** SQLite's values arrive whole as they are, and its one writer has the whole database locked. */
-export const sqliteTables: TableEngine = {
+export const sqliteTables: TableDialect = {
   describe,
+  describeQuery,
+  witnessing,
+  listViews: "SELECT name FROM sqlite_schema WHERE type = 'view'",
+  nameDatabase: "SELECT file FROM pragma_database_list WHERE name = 'main'",
+  // In whole seconds, since a writer may drop the fraction.
+  readClock: "SELECT strftime('%Y-%m-%dT%H:%M:%S', 'now') AS Utc",
+  hasSchemas: false,
+  mostDigits: 15,
+  textType: () => "TEXT",
+  sortsFor: async (ask, select, values) =>
+    (await ask(`EXPLAIN QUERY PLAN ${select}`, values)).some(({ detail }) =>
+      /TEMP B-TREE FOR .*ORDER BY/.test(String(detail)),
+    ),
+  unindexed: (expression) => `+${expression}`,
   select: (_, reference) => reference,
   tidy: () => undefined,
   restore: (_, value) => value,
@@ -36,7 +51,8 @@ export const sqliteTables: TableEngine = {
   isAmong: (terms, { columns, from, where }) =>
     `(${terms.join(", ")}) IN (SELECT ${columns.join(", ")} FROM ${from} WHERE ${where})`,
   insertEveryRow: "INSERT OR ABORT",
-  insertInto: (connection, { insert, values }, options) => connection.execute(insert, values, options),
+  aroundInsert: () => undefined,
+  explainInsert: (error) => error,
 
   async emptyKeyTable(connection, columns, options) {
     const name = `temp.spillway_keys_${columns.map(({ index }) => index).join("_")}`;
@@ -53,12 +69,10 @@ export const sqliteTables: TableEngine = {
     return stored === "numeric" && (given === "real" || /^(date|time|guid)/.test(into.kind));
   },
 
-  async holdsSuch(database, table, column, value) {
-    const [found] = await database.query(
-      `SELECT 1 FROM ${table.quoted} WHERE ${storedLike(value, column.quoted)} LIMIT 1`,
-    );
+  async holdsSuch(ask, table, column, value) {
+    const [found] = await ask(`SELECT 1 FROM ${table.quoted} WHERE ${storedLike(value, column.quoted)} LIMIT 1`);
     // With no row at all, no cursor can skip one.
-    return found !== undefined || (await database.query(`SELECT 1 FROM ${table.quoted} LIMIT 1`)).length === 0;
+    return found !== undefined || (await ask(`SELECT 1 FROM ${table.quoted} LIMIT 1`)).length === 0;
   },
 
   /** Takes the rest of the row ids to be as dense as the first ones. */

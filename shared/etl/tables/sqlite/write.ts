@@ -2,14 +2,15 @@ import { chunks, getOrAdd } from "../../../basics/collections.js";
 import { messageOf } from "../../../basics/errors.js";
 import { bindable, type SqliteConnection } from "../../../database/sqlite/connection.js";
 import { sqliteErrors } from "../../../database/sqlite/errors.js";
-import { RejectRecord, RejectRecords } from "../../../processor/signals.js";
-import { type BulkWrite, matchesByKey, type RowGroup, type TableEngine, updatedColumns } from "../dialect.js";
-import type { Column, Table } from "../table.js";
+import { RejectRecord } from "../../../processor/signals.js";
+import type { Column } from "../../values/column.js";
+import { BadRows, type BulkWrite, matchesByKey, type RowGroup, type TableDialect, updatedColumns } from "../dialect.js";
+import type { Table } from "../table.js";
 
 /** Enough to spread the cost of a call to the driver. More gains nothing. */
 const VALUES_A_STATEMENT = 500;
 
-export const write: TableEngine["write"] = async (anyConnection, bulk) => {
+export const write: TableDialect["write"] = async (anyConnection, bulk) => {
   const connection = anyConnection as SqliteConnection;
   if (bulk.mode === "insert" && (await insertAll(connection, bulk))) return 0;
   return writeRowByRow(connection, bulk);
@@ -49,11 +50,11 @@ function writeRowByRow(connection: SqliteConnection, bulk: BulkWrite): number {
         if (!sqliteErrors.isBadData(error)) throw error;
         reasons.set(group.first + index, messageOf(error));
         // Further rows would commit alone.
-        if (!connection.openTransaction) throw new RejectRecords(reasons);
+        if (!connection.openTransaction) throw new BadRows(reasons);
       }
     });
   }
-  if (reasons.size > 0) throw new RejectRecords(reasons);
+  if (reasons.size > 0) throw new BadRows(reasons);
   return missed;
 }
 

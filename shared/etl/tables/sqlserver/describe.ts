@@ -1,8 +1,8 @@
 import { getOrAdd } from "../../../basics/collections.js";
 import type { Row } from "../../../database/driver.js";
 import { quoteName } from "../../../database/identifiers.js";
-import type { ForeignKey, TableEngine } from "../dialect.js";
-import type { Column } from "../table.js";
+import type { Column } from "../../values/column.js";
+import type { ForeignKey, TableDialect } from "../dialect.js";
 import { describeType } from "./types.js";
 
 /** A vector's system type is varbinary, though it travels as JSON text. */
@@ -15,16 +15,18 @@ const COLUMNS = `
   FROM sys.columns WHERE object_id = OBJECT_ID(@table) ORDER BY column_id`;
 
 const TABLE = `
-  SELECT OBJECT_SCHEMA_NAME(OBJECT_ID(@table)) AS schema_name, OBJECT_NAME(OBJECT_ID(@table)) AS name,
+  SELECT OBJECT_SCHEMA_NAME(OBJECT_ID(@table)) AS schema_name, OBJECT_NAME(OBJECT_ID(@table)) AS name, OBJECT_ID(@table) AS id,
     HAS_PERMS_BY_NAME(@table, 'OBJECT', 'SELECT') AS readable,
     (SELECT COUNT(*) FROM sys.triggers WHERE parent_id = OBJECT_ID(@table)) AS triggers`;
 
 /** Before SQL Server 2022, UNMASK is granted for a whole database, and asking about a column gives NULL. */
+export const seesMask = (table: string) => `
+  COALESCE(HAS_PERMS_BY_NAME(${table}, 'OBJECT', 'UNMASK', QUOTENAME(name), 'COLUMN'), 0) = 0
+  AND COALESCE(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'), 0) = 0`;
+
 const MASKED = `
   WITH hidden AS (
-    SELECT column_id, name FROM sys.columns WHERE object_id = OBJECT_ID(@table) AND is_masked = 1
-      AND COALESCE(HAS_PERMS_BY_NAME(@table, 'OBJECT', 'UNMASK', QUOTENAME(name), 'COLUMN'), 0) = 0
-      AND COALESCE(HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'UNMASK'), 0) = 0)
+    SELECT column_id, name FROM sys.columns WHERE object_id = OBJECT_ID(@table) AND is_masked = 1 AND ${seesMask("@table")})
   SELECT column_id FROM hidden
   UNION
   SELECT c.column_id FROM sys.computed_columns c JOIN hidden h
@@ -58,7 +60,7 @@ const quote = (name: string) => quoteName("sqlserver", name);
 
 const identityOf = (schema: unknown, name: unknown) => `${schema}.${name}`.toLowerCase();
 
-export const describe: TableEngine["describe"] = async (database, schema, name, options) => {
+export const describe: TableDialect["describe"] = async (database, schema, name, options) => {
   const qualifier = quote(name);
   const quoted = schema === undefined ? qualifier : `${quote(schema)}.${qualifier}`;
   const infos = await database.query<ColumnInfo>(COLUMNS, { table: quoted }, options);
@@ -97,6 +99,7 @@ export const describe: TableEngine["describe"] = async (database, schema, name, 
       .map((index) => index.columns.map((column) => ({ column }))),
     indexedFirst: indexes.flatMap((index) => index.columns.slice(0, 1)),
     hasTriggers: Number(about.triggers) > 0,
+    objectId: Number(about.id),
   };
 };
 
@@ -112,7 +115,7 @@ const FOREIGN_KEYS = `
 
 const CASCADE = 1;
 
-export const foreignKeysTo: TableEngine["foreignKeysTo"] = async (database, { quoted }, options) => {
+export const foreignKeysTo: TableDialect["foreignKeysTo"] = async (database, { quoted }, options) => {
   const keys = new Map<unknown, ForeignKey>();
   for (const row of await database.query(FOREIGN_KEYS, { table: quoted }, options)) {
     const key = getOrAdd(keys, row.object_id, () => ({

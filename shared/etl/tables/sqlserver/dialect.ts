@@ -1,20 +1,39 @@
-import { createHash } from "node:crypto";
+import { digestOf } from "../../../basics/digest.js";
 import { unrecoverable } from "../../../basics/errors.js";
-import { rowCountIn, withRowCount } from "../../../database/sqlserver/wrapping.js";
-import type { TableEngine } from "../dialect.js";
+import type { TableDialect } from "../dialect.js";
 import { describe, foreignKeysTo } from "./describe.js";
-import { keepingIdentity } from "./identity.js";
+import { describeQuery, LIST_VIEWS } from "./describe-query.js";
+import { explainInsert, identityInsert } from "./identity.js";
 import { asColumnType, isNarrowText, keepsValues } from "./types.js";
 import { write } from "./write.js";
 
 /** The driver would pass decimals through a double and times through a Date, so the server sends them as text. */
-export const sqlServerTables: TableEngine = {
+export const sqlServerTables: TableDialect = {
   describe,
+  describeQuery,
+  witnessing: {
+    take: async () => undefined,
+    // Each claim begins by comparing the id, which leaves only what happens during the last one.
+    holds: async (ask, { quoted, objectId }, _, isLast) =>
+      !isLast ||
+      Number((await ask("SELECT OBJECT_ID(@spillway_table) AS Id", { spillway_table: quoted }))[0]?.Id) === objectId,
+  },
+  listViews: LIST_VIEWS,
+  nameDatabase: "SELECT @@SERVERNAME AS ServerName, DB_NAME() AS DatabaseName",
+  readClock:
+    "SELECT CONVERT(varchar(19), SYSUTCDATETIME(), 126) AS Utc, CONVERT(varchar(19), SYSDATETIME(), 126) AS Here",
+  hasSchemas: true,
+  mostDigits: 38,
+  textType: (length) => `nvarchar(${[50, 200, 1000, 4000].find((room) => room >= length) ?? "max"})`,
+  // The server has statistics, and weighs the cost of a sort.
+  sortsFor: async () => false,
+  unindexed: (expression) => expression,
 
   select({ type, kind, name, length = Infinity }, reference) {
     if (type === "sql_variant")
       throw unrecoverable(
         `Column '${name}' is a sql_variant, which cannot be read exactly. Leave it out of \`columns\`.`,
+        { options: ["columns"] },
       );
     // Straight to text, money keeps only two of its four places.
     if (type.endsWith("money")) return `CAST(CAST(${reference} AS decimal(19, 4)) AS varchar(50))`;
@@ -48,11 +67,8 @@ export const sqlServerTables: TableEngine = {
     `EXISTS (SELECT 1 FROM ${from} WHERE ${where} AND ${terms.map((term, at) => `${columns[at]} = ${term}`).join(" AND ")})`,
 
   insertEveryRow: "INSERT",
-  async insertInto(connection, { table, columns, insert, values }, options) {
-    if (!columns.some(({ identity }) => identity)) return connection.execute(insert, values, options);
-    const send = (batch: string) => connection.query(batch, values, options);
-    return rowCountIn(await keepingIdentity(connection, table, withRowCount(insert), send, "copy the other `columns`"));
-  },
+  aroundInsert: (table, columns) => (columns.some(({ identity }) => identity) ? identityInsert(table) : undefined),
+  explainInsert,
 
   async emptyKeyTable(connection, columns, options) {
     // A temporary table would otherwise take tempdb's collation.
@@ -62,7 +78,7 @@ export const sqlServerTables: TableEngine = {
           `c${index} ${declared.replace(/^(timestamp|rowversion)$/, "binary(8)")}${collation ? ` COLLATE ${collation}` : ""} NULL`,
       )
       .join(", ");
-    const name = `#spillway_keys_${createHash("sha256").update(definition).digest("hex").slice(0, 16)}`;
+    const name = `#spillway_keys_${digestOf(definition, 16)}`;
     await connection.script(
       `IF OBJECT_ID(N'tempdb..${name}') IS NULL CREATE TABLE ${name} (${definition}) ELSE DELETE FROM ${name}`,
       options,

@@ -1,6 +1,6 @@
 import { getOrAdd } from "../../../basics/collections.js";
+import type { Column } from "../../values/column.js";
 import type { BulkWrite, RowGroup } from "../dialect.js";
-import type { Column } from "../table.js";
 
 /** A batch by its shapes. A shape is a set of columns that a record gives values for. */
 export interface Shapes {

@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
+import { digestOf } from "../../../basics/digest.js";
 import type { RequestOptions } from "../../../database/driver.js";
 import type { BulkColumn, SqlServerConnection } from "../../../database/sqlserver/connection.js";
-import { RejectRecords } from "../../../processor/signals.js";
+import type { Column } from "../../values/column.js";
 import { quoteValue } from "../../values/reading.js";
-import type { Column } from "../table.js";
+import { BadRows } from "../dialect.js";
 import { encodeRows } from "./bulk-rows.js";
 import type { Shapes } from "./shapes.js";
 import { isNarrowText } from "./types.js";
@@ -61,7 +61,7 @@ export async function withStaged<Result>(
   const declarations = staged.map((each, place) => declaration(each, columns[place]?.collation));
   const definition = declarations.join(", ");
   // Named by its definition, so that the connection keeps one table for all the pages of a task.
-  const name = `#spillway_${createHash("sha256").update(definition).digest("hex").slice(0, 16)}`;
+  const name = `#spillway_${digestOf(definition, 16)}`;
 
   if (!connection.emptyTemporaryTables.delete(name)) {
     await connection.script(
@@ -110,5 +110,5 @@ async function refuseLostCharacters(
     const value = quoteValue(rows[Number(n)]?.[index]);
     reasons.set(Number(n), `Column '${name}' (${declared}): ${value} has a character that its code page lacks`);
   }
-  if (reasons.size > 0) throw new RejectRecords(reasons);
+  if (reasons.size > 0) throw new BadRows(reasons);
 }

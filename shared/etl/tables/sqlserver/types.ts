@@ -1,5 +1,5 @@
-import { type Storage, signed } from "../../values/storage.js";
-import type { Column, ColumnKind } from "../table.js";
+import type { Column, ColumnKind } from "../../values/column.js";
+import { type Storage, signed } from "../../values/column.js";
 
 const TYPES_BY_KIND = {
   integer: ["tinyint", "smallint", "int", "bigint"],
@@ -20,6 +20,8 @@ function kindOf(type: string): ColumnKind {
 }
 
 const STORAGE_BY_TYPE: Record<string, Partial<Storage>> = {
+  char: { padded: true },
+  nchar: { padded: true },
   tinyint: { range: [0n, 255n] },
   smallint: { range: signed(16n) },
   int: { range: signed(32n) },

@@ -3,9 +3,10 @@ import type { RequestOptions } from "../../../database/driver.js";
 import type { SqlServerConnection } from "../../../database/sqlserver/connection.js";
 import { sqlServerErrors } from "../../../database/sqlserver/errors.js";
 import { RejectRecord } from "../../../processor/signals.js";
-import { type BulkWrite, matchesByKey, type RowGroup, type TableEngine, updatedColumns } from "../dialect.js";
-import { type Column, isIndexed } from "../table.js";
-import { keepingIdentity } from "./identity.js";
+import type { Column } from "../../values/column.js";
+import { type BulkWrite, matchesByKey, type RowGroup, type TableDialect, updatedColumns } from "../dialect.js";
+import { isIndexed } from "../table.js";
+import { explainInsert, identityInsert } from "./identity.js";
 import { CURRENT_RUN, runByRun } from "./run-by-run.js";
 import { type Shapes, shapesOf } from "./shapes.js";
 import { type Staging, stagedName, withStaged } from "./staging.js";
@@ -19,7 +20,7 @@ import { asColumnType } from "./types.js";
 const STOP_IF_REFUSED = "IF @@ERROR IN (515, 547, 1222, 2601, 2627) RETURN;";
 
 /** A bulk load straight into the table would skip its constraints and triggers, so ordinary statements move the rows. */
-export const write: TableEngine["write"] = async (anyConnection, bulk, options) => {
+export const write: TableDialect["write"] = async (anyConnection, bulk, options) => {
   if (bulk.groups.length === 0) return 0;
   const connection = anyConnection as SqlServerConnection;
   const shapes = shapesOf(bulk);
@@ -58,11 +59,15 @@ async function move(
     // A trigger may have sent rows of its own before it.
     return Number(rows.at(-1)?.Missed);
   }
-  const send = (batch: string) => connection.script(batch, options);
   const batch = `${moving} ${emptying}`;
-  await (keepsIdentity
-    ? keepingIdentity(connection, table, batch, send, "name the column in ignore (--ignore)")
-    : send(batch));
+  const { before, after } = identityInsert(table);
+  await connection.script(keepsIdentity ? `${before}; ${batch}; ${after}` : batch, options).catch(async (error) => {
+    if (!keepsIdentity) throw error;
+    const explained = explainInsert(error, table, { advice: "name the column in", option: "ignore" });
+    // A session can have it on for one table only, so a connection that keeps it is of no use to anyone.
+    if (explained === error) await connection.script(after).catch(() => connection.close());
+    throw explained;
+  });
   return 0;
 }
 

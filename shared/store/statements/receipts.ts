@@ -1,0 +1,29 @@
+import type { Sql } from "../sql.js";
+import type { Counts } from "../task.js";
+import { countsIn, toDate, toId } from "../task.js";
+
+export const RECEIPT_COLUMNS =
+  "DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount";
+
+/** That a task has completed. It outlasts the task's outcome. */
+export interface Receipt extends Counts {
+  id: string;
+  parameters: unknown;
+  finishedAt: string;
+}
+
+/** Newest first. */
+export async function readReceipts(sql: Sql, recordType: string): Promise<Receipt[]> {
+  const { dialect, tables } = sql;
+  const rows = await sql.query(
+    `SELECT ${RECEIPT_COLUMNS}, FinishedAt FROM ${tables.receipts} ${dialect.seek}
+     WHERE RecordType = @recordType ORDER BY FinishedAt DESC`,
+    { recordType },
+  );
+  return rows.map((row) => ({
+    id: toId(row.DataTaskId),
+    parameters: JSON.parse(String(row.Parameters ?? null)),
+    ...countsIn(row),
+    finishedAt: toDate(row.FinishedAt).toISOString(),
+  }));
+}
