@@ -17,6 +17,6 @@ export async function writeRejectedAsSource(queue: Queue, id: string): Promise<v
 async function queueThatReads(queue: Queue, id: string): Promise<Queue> {
   const task = await queue.get(id);
   if (!task || !/^Import:[\da-f]{16}$/.test(task.recordType)) return queue;
-  const processors = [importProcessor(task.parameters as ImportParameters)];
+  const processors = [importProcessor(task.parameters as ImportParameters, task.recordType)];
   return createQueue({ ...queue.settings, database: queue.database, processors, logger: quietLogger });
 }

@@ -5,6 +5,7 @@ import type { Database } from "../shared/database/database.js";
 import type { DataFile } from "../shared/etl/files/file.js";
 import { fileChanged, localFile } from "../shared/etl/files/file.js";
 import { openTable } from "../shared/etl/tables/open.js";
+import type { Table } from "../shared/etl/tables/table.js";
 import {
   type CsvSourceOptions,
   csvSource,
@@ -14,7 +15,12 @@ import {
   type Source,
   tableSink,
 } from "../shared/index.js";
+import type { Queue } from "../shared/queue/queue.js";
+import { createQueue, runtimeOf } from "../shared/queue/queue.js";
+import type { Settings } from "../shared/settings/settings.js";
+import { readReceipts } from "../shared/store/statements/receipts.js";
 import { flagFor } from "./flags.js";
+import { quietLogger } from "./output.js";
 import type { Job, ResumeFlags } from "./resumable.js";
 import { listOf, outsideAClaim } from "./workspace.js";
 
@@ -58,11 +64,10 @@ export function sourceFor({ file: path, version, reading = {} }: ImportParameter
   return jsonLinesSource<object>({ file, encoding });
 }
 
-/** The file and the table are its record type. */
-export function importProcessor(parameters: ImportParameters, maxRejected = 0): Processor {
-  const { file, table, mode, key, ignore, reading: { dateOrder, dateFormat, decimalSeparator } = {} } = parameters;
+export function importProcessor(parameters: ImportParameters, recordType = "Import", maxRejected = 0): Processor {
+  const { table, mode, key, ignore, reading: { dateOrder, dateFormat, decimalSeparator } = {} } = parameters;
   return defineProcessor({
-    recordType: `Import:${digestOf(`${file}\0${table.toLowerCase()}`, 16)}`,
+    recordType,
     source: sourceFor(parameters),
     sink: tableSink({ table, mode, key, ignore, dateOrder, dateFormat, decimalSeparator }),
     transactional: true,
@@ -107,14 +112,38 @@ export async function importParameters(
   }
 }
 
-export function importJob(parameters: ImportParameters, { maxRejected }: ImportOptions, database: Database): Job {
+/** The file and the table are its record type. Tasks that are stored may have any spelling of the table's name in theirs. */
+async function recordTypeOf({ file, table }: ImportParameters, { identity }: Table, queue: Queue): Promise<string> {
+  const name = identity.slice(queue.database.engine === "sqlite" ? 0 : identity.indexOf(".") + 1);
+  const spellings = new Set([identity, table.toLowerCase(), name, `[${name}]`, `dbo.${name}`, `[dbo].[${name}]`]);
+  const isOwn = (spelling: string) =>
+    spelling === identity || spelling === table.toLowerCase() || identity === name || identity === `dbo.${name}`;
+  const recordTypes = [...spellings].filter(isOwn).map((spelling) => `Import:${digestOf(`${file}\0${spelling}`, 16)}`);
+  for (const recordType of recordTypes) {
+    const { items } = await queue.list({ recordType, limit: 1 });
+    if (items.length > 0 || (await runtimeOf(queue).store.run(readReceipts, recordType)).length > 0) return recordType;
+  }
+  return recordTypes[0] as string;
+}
+
+export async function importJob(
+  parameters: ImportParameters,
+  { maxRejected }: ImportOptions,
+  settings: Settings,
+  database: Database,
+): Promise<Job> {
+  const table = await openTable({ table: parameters.table }, outsideAClaim(database));
+  const recordType = await recordTypeOf(
+    parameters,
+    table,
+    createQueue({ ...settings, database, processors: [], logger: quietLogger }),
+  );
   async function isUndone(): Promise<boolean> {
-    const { quoted } = await openTable({ table: parameters.table }, outsideAClaim(database));
-    return (await database.query(`SELECT 1 AS One WHERE EXISTS (SELECT 1 FROM ${quoted})`)).length === 0;
+    return (await database.query(`SELECT 1 AS One WHERE EXISTS (SELECT 1 FROM ${table.quoted})`)).length === 0;
   }
   return {
     command: "import",
-    processor: importProcessor(parameters, maxRejected),
+    processor: importProcessor(parameters, recordType, maxRejected),
     parameters,
     isUndone,
     changedSince: (earlier) =>

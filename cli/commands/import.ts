@@ -79,7 +79,8 @@ export function addImport(program: Command): void {
         await database.query(statement);
         remark(`Created the table ${options.table}.`);
       }
-      const resumable = new ResumableCommand(importJob(parameters, options, database), settings, database);
+      const job = await importJob(parameters, options, settings, database).catch(asBadArguments);
+      const resumable = new ResumableCommand(job, settings, database);
       // Whatever an unfinished run wrote went with the table.
       const earlier = creates ? await resumable.latest() : undefined;
       if (earlier && earlier.standing !== "completed") await resumable.queue.remove(earlier.id);

@@ -1,11 +1,12 @@
 import { z } from "zod";
 import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
-import { refuseSelfReading } from "../tables/sql-text.js";
+import { keysOf } from "../tables/table.js";
 import { type ChildOptions, type FamilyOptions, membersOf, planFamily } from "./family.js";
 import { Purge } from "./purge.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
 import { within } from "./range-walk.js";
+import { refuseSelfReading } from "./self-reading.js";
 
 export interface DeleteRowsOptions extends FilteredRangeOptions, FamilyOptions {
   /** A SQL condition: the rows to delete. To delete them all, say so with `1 = 1`. */
@@ -28,9 +29,11 @@ export const deleteRowsRules = new OptionRules(
 export function deleteRows(options: DeleteRowsOptions): Steps {
   return rangeSteps(deleteRowsRules, options, async (relation, context) => {
     const { table, keyset } = relation;
-    refuseSelfReading("where", options.where, table, context.database.engine);
+    await refuseSelfReading(relation, "where", options.where, { table }, context);
     const family = await planFamily({ table, key: keyset.columns }, options, context);
     const archives = membersOf(family).flatMap(({ archive }) => archive?.into ?? []);
+    for (const archive of archives)
+      await refuseSelfReading(relation, "where", options.where, { table: archive, unlessBy: keysOf(table) }, context);
     const purge = new Purge(relation, family);
     return {
       removes: true,

@@ -5,11 +5,12 @@ import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
 import { requireToWrite } from "../tables/open.js";
 import type { Relation } from "../tables/relation.js";
-import { namesInAssignments, refuseSelfReading, spellingOf, tokensOf } from "../tables/sql-text.js";
+import { namesInAssignments, spellingOf, tokensOf } from "../tables/sql-text.js";
 import { refuseMasked } from "../tables/table.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
 import type { RangeAction } from "./range-walk.js";
 import { within } from "./range-walk.js";
+import { refuseSelfReading } from "./self-reading.js";
 
 export interface UpdateRowsOptions extends FilteredRangeOptions {
   /** What follows SET, such as `Total = Price * Quantity`. It may not change the key. */
@@ -32,7 +33,7 @@ export function updateRows(options: UpdateRowsOptions): Steps {
     const columnsRead = table.columns.filter(({ name }) => read.has(name.toLowerCase()));
     refuseKeyChange(relation, written);
     for (const [option, sql] of Object.entries({ set, where })) {
-      if (sql) refuseSelfReading(option, sql, table, context.database.engine, written);
+      await refuseSelfReading(relation, option, sql, { table, columns: written }, context);
     }
     refuseMasked(table, columnsRead);
     const statementFor = (condition: string) => ({

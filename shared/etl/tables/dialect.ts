@@ -75,6 +75,8 @@ export interface TableDialect {
   readonly witnessing: Witnessing;
   /** Queries: the `name` of each view, function and synonym; what tells this database from others; and the time. */
   readonly listViews: string;
+  /** The `definition` of each of those that is named `@spillway_name`. NULL if this login may not see it. */
+  readonly readDefinition: string;
   readonly nameDatabase: string;
   readonly readClock: string;
   readonly hasSchemas: boolean;

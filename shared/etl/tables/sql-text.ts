@@ -88,38 +88,3 @@ export function namesInAssignments(tokens: Token[]): { written: Set<string>; rea
   }
   return names;
 }
-
-/**
- * A subquery is evaluated again for each range, and by then the earlier ranges have changed what it reads: "the oldest
- * 600" would be 600 more rows each time.
- * @param written the columns that change. Undefined if whole rows go.
- */
-export function refuseSelfReading(
-  option: string,
-  sql: string,
-  table: { name: string },
-  engine: Engine,
-  written?: Set<string>,
-): void {
-  const tokens = tokensOf(option, sql, engine);
-  const reading = tokens.findIndex((_, at) => {
-    if (!isTableAt(tokens, at, table.name)) return false;
-    const start = tokens.findLastIndex(({ depth }, index) => index < at && depth === 0);
-    const end = tokens.findIndex(({ depth }, index) => index > at && depth === 0);
-    return !written || tokens.slice(start, end).some(({ name }) => written.has(name ?? ""));
-  });
-  if (reading < 0) return;
-  throw unrecoverable(
-    `The SQL in \`${option}\` has a subquery that reads what this task changes in '${table.name}', so each range would get ` +
-      "another answer. Select that answer into a table of its own first, and have the subquery read that.",
-    { options: [option] },
-  );
-}
-
-/** It stands where a FROM clause names a table, with or without a schema. */
-function isTableAt(tokens: Token[], at: number, table: string): boolean {
-  if (tokens[at]?.name !== table.toLowerCase() || tokens[at]?.depth === 0 || tokens[at + 1]?.text === ".") return false;
-  let before = at - 1;
-  while (tokens[before]?.text === ".") before -= 2;
-  return /^(from|join)$/i.test(tokens[before]?.text ?? "") || (before === at - 1 && tokens[before]?.text === ",");
-}

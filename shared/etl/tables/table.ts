@@ -78,3 +78,5 @@ export function isIndexed(table: Table, columns: readonly Column[]): boolean {
 export function needsValue({ nullable, hasDefault, identity, generated }: Column): boolean {
   return !nullable && !hasDefault && !identity && !generated;
 }
+
+export const keysOf = ({ uniqueKeys }: Table) => uniqueKeys.map((parts) => parts.map(({ column }) => column));

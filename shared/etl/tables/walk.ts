@@ -1,11 +1,14 @@
+import { isDeepStrictEqual } from "node:util";
 import { unrecoverable } from "../../basics/errors.js";
-import type { DatabaseHandle } from "../../database/database.js";
+import type { Database, DatabaseHandle } from "../../database/database.js";
 import { handleOf } from "../../database/database.js";
+import type { Driver, Row } from "../../database/driver.js";
 import { areOneDatabase } from "../../database/open.js";
 import type { Context } from "../../processor/context.js";
 import type { OpenContext, Opened } from "../../processor/lifecycle.js";
 import type { FetchContext } from "../../processor/parts.js";
 import type { Key, KeyRange } from "./keyset.js";
+import { limitsFor } from "./open.js";
 import type { Kept, OpenedRelation } from "./open-relation.js";
 import type { PageQuery, Reader, RowPage } from "./reader.js";
 import type { Condition, Relation } from "./relation.js";
@@ -39,7 +42,8 @@ export class Walk {
   mayBeBounded = false;
   /** What is written may end up among what is read, so rows past the highest key of the beginning are left out. */
   #isBounded = false;
-  #views: Promise<boolean> | undefined;
+  #namesView: boolean | undefined;
+  readonly #sameDatabase = new Map<Driver, boolean>();
 
   constructor(
     private readonly maker: string,
@@ -62,7 +66,8 @@ export class Walk {
     const writesBack =
       destination !== undefined &&
       written !== undefined &&
-      this.names(written, handleOf(destination.database), context);
+      this.#names(written) &&
+      (await this.#isIn(handleOf(destination.database), context));
     const lock = this.#chooseLock(writesBack, context);
     this.#isBounded = !destination || writesBack;
     const mostRecords = lock ? relation.dialect.mostRowsLocked(relation.table) : undefined;
@@ -70,30 +75,34 @@ export class Walk {
     return { lock, mostRecords, changed: await this.watch.open(context) };
   }
 
-  /** Its SQL names this table of that database. */
-  names(table: string, database: DatabaseHandle, context: Context): boolean {
-    const { relation } = this;
-    if (!areOneDatabase(database, relation.databaseIn(context))) return false;
-    const { query, named } = relation.described;
+  /** It is this table, or its query names it. */
+  #names(table: string): boolean {
+    const { query, named } = this.relation.described;
     return query
       ? named.has(table) || named.has(table.slice(table.indexOf(".") + 1))
-      : table === relation.table.identity;
+      : table === this.relation.table.identity;
+  }
+
+  /** One database has many connection strings, so two that differ are asked what they lead to. */
+  async #isIn(database: DatabaseHandle, context: Context): Promise<boolean> {
+    const { relation } = this;
+    const own = relation.databaseIn(context);
+    if (areOneDatabase(database, own) || database.engine !== own.engine) return database.engine === own.engine;
+    const nameOf = (each: Database) => each.query(relation.dialect.nameDatabase, {}, limitsFor(context));
+    const known =
+      this.#sameDatabase.get(database.driver) ?? isDeepStrictEqual(await nameOf(own), await nameOf(database));
+    this.#sameDatabase.set(database.driver, known);
+    return known;
   }
 
   /** It may read this table in some way, such as in a subquery or through a view. */
   async mayRead(table: Table, database: DatabaseHandle, context: Context): Promise<boolean> {
     const { relation } = this;
     const { named } = relation.described;
-    if (!areOneDatabase(database, relation.databaseIn(context))) return false;
-    if (table.identity === relation.table.identity || named.has(table.name.toLowerCase())) return true;
-    if (named.size === 0) return false;
-    this.#views ??= relation
-      .query(context, relation.dialect.listViews)
-      .then((views) => views.some(({ name }) => named.has(String(name).toLowerCase())));
-    return this.#views.catch((error) => {
-      this.#views = undefined;
-      throw error;
-    });
+    const isView = ({ name }: Row) => named.has(String(name).toLowerCase());
+    this.#namesView ??= named.size > 0 && (await relation.query(context, relation.dialect.listViews)).some(isView);
+    const isNamed = table.identity === relation.table.identity || named.has(table.name.toLowerCase());
+    return (isNamed || this.#namesView) && this.#isIn(database, context);
   }
 
   /** @param end the highest key at the beginning, if it was looked for. */

@@ -27,6 +27,7 @@ export const sqliteTables: TableDialect = {
   describeQuery,
   witnessing,
   listViews: "SELECT name FROM sqlite_schema WHERE type = 'view'",
+  readDefinition: "SELECT sql AS definition FROM sqlite_schema WHERE type = 'view' AND name = @spillway_name",
   nameDatabase: "SELECT file FROM pragma_database_list WHERE name = 'main'",
   // In whole seconds, since a writer may drop the fraction.
   readClock: "SELECT strftime('%Y-%m-%dT%H:%M:%S', 'now') AS Utc",

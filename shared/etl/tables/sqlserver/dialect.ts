@@ -19,6 +19,8 @@ export const sqlServerTables: TableDialect = {
       Number((await ask("SELECT OBJECT_ID(@spillway_table) AS Id", { spillway_table: quoted }))[0]?.Id) === objectId,
   },
   listViews: LIST_VIEWS,
+  readDefinition: `SELECT COALESCE(OBJECT_DEFINITION(o.object_id), s.base_object_name) AS definition
+    FROM sys.objects o LEFT JOIN sys.synonyms s ON s.object_id = o.object_id WHERE o.name = @spillway_name AND o.type <> 'U'`,
   nameDatabase: "SELECT @@SERVERNAME AS ServerName, DB_NAME() AS DatabaseName",
   readClock:
     "SELECT CONVERT(varchar(19), SYSUTCDATETIME(), 126) AS Utc, CONVERT(varchar(19), SYSDATETIME(), 126) AS Here",

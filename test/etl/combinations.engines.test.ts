@@ -1,0 +1,331 @@
+// Parts that are each right alone, used together.
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import {
+  changeSource,
+  copyRows,
+  csvSource,
+  deleteRows,
+  fileSink,
+  openDatabase,
+  querySource,
+  RetryLater,
+  tableSink,
+  tableSource,
+  updateRows,
+} from "../../shared/index.js";
+import { numbers, onSqlServer, range } from "../support/harness.js";
+import { either, IDENTITY, saved, useTables } from "./support.js";
+
+const scratch = useTables();
+const count = async (from) => Number((await scratch.column(`SELECT COUNT(*) FROM ${from}`))[0]);
+const numbered = (rows, more = "", values = () => "") =>
+  scratch.filled(
+    `Id int NOT NULL PRIMARY KEY, N int NOT NULL${more}`,
+    range(rows).map((id) => `${id}, 0${values(id)}`),
+  );
+const stamped = (rows) => numbered(rows, ", Stamp datetime2 NOT NULL", () => ", '2026-01-01T00:00:00'");
+
+describe("a file's decimal comma", () => {
+  async function price(text, transform, sink) {
+    const table = await scratch.createTable("Sku varchar(9), Price decimal(12, 3)");
+    const { error } = await scratch.loadCsv(text, { table, ...sink }, { transform, csv: { decimalSeparator: "," } });
+    return error ?? Number((await scratch.rows(table, "Price"))[0]);
+  }
+
+  test.each([
+    ["a new record", (row) => ({ ...row, Price: "1.785" })],
+    ["the same record", (row) => Object.assign(row, { Price: "1.785" })],
+  ])("does not hold for text that a transform puts in %s", async (_, transform) => {
+    expect(await price("Sku;Price\nA;1,50\n", transform)).toBe(1.785);
+  });
+
+  test("holds for the file's own text that a transform passes on", async () => {
+    expect(await price("Sku;Price\nA; 1.785\n", (row) => ({ ...row, Price: row.Price.trim() }))).toBe(1785);
+  });
+
+  test("is asked for where text has moved to another field and reads two ways", async () => {
+    const renamed = ({ Sku, Preis }) => ({ Sku, Price: Preis });
+    expect(await price("Sku;Preis\nA;1,50\n", renamed)).toBe(1.5);
+    expect(await price("Sku;Preis\nA;1.785\n", renamed)).toMatch(/^Line 2: .*`decimalSeparator`/);
+    expect(await price("Sku;Preis\nA;1.785\n", renamed, { decimalSeparator: "," })).toBe(1785);
+  });
+});
+
+test("a sink that writes two tables has only the record rejected that has a bad line", async () => {
+  const [heads, lines] = [await scratch.createTable("Id int"), await scratch.createTable("Id int, Text varchar(3)")];
+  const [toHeads, toLines] = [tableSink({ table: heads }), tableSink({ table: lines })];
+  async function write(ids, context) {
+    await toLines.write(
+      ids.flatMap((Id) => [
+        { Id, Text: Id === 3 ? "too long" : "a" },
+        { Id, Text: "b" },
+      ]),
+      context,
+    );
+    await toHeads.write(
+      ids.map((Id) => ({ Id })),
+      context,
+    );
+  }
+  const { rejected } = await scratch.run({ source: numbers(6), sink: { write }, transactional: true, maxRejected: 9 });
+  expect([rejected.map(({ record }) => record), (await scratch.rows(heads)).flat(), await count(lines)]).toEqual([
+    [3],
+    [1, 2, 4, 5, 6],
+    10,
+  ]);
+});
+
+test.each(["transform", "sink"])("an export ends although its %s asks to wait in every claim", async (where) => {
+  const file = join(dirname(saved("")), "out.jsonl");
+  const real = fileSink({ file });
+  let seen = 0;
+  const wait = (records) => {
+    seen += records;
+    if (seen > 35) throw new RetryLater({ at: 0 });
+  };
+  const { queue, id } = await scratch.run({
+    setup: () => {
+      seen = 0;
+    },
+    source: numbers(100),
+    producerBatchSize: 10,
+    transform: (n) => (where === "transform" ? wait(1) : undefined) ?? n,
+    sink: {
+      ...real,
+      write: (records, context) =>
+        (where === "sink" ? wait(records.length) : undefined) ?? real.write(records, context),
+    },
+  });
+  for (const _ of range(12)) await queue.drain();
+  expect([(await queue.get(id)).state, readFileSync(file, "utf8")]).toEqual([
+    "completed",
+    `${range(100).join("\n")}\n`,
+  ]);
+});
+
+describe("a task that writes to what it reads", () => {
+  const sources = {
+    tableSource: (table) => tableSource({ table }),
+    querySource: (table) => querySource({ sql: `SELECT * FROM ${table}`, key: "Id" }),
+    changeSource: (table) => changeSource({ table, changedBy: "Stamp" }),
+  };
+  const writers = {
+    sink: (table) => ({ transform: ({ Id, N }) => ({ Id, N: N + 1 }), sink: tableSink({ table, mode: "update" }) }),
+    handle: (table) => ({
+      handle: ({ Id, N }, { database }) => database.execute(`UPDATE ${table} SET N = ${N + 1} WHERE Id = ${Id}`),
+      transactional: true,
+    }),
+    transform: (table) => ({
+      transform: ({ Id, N }, { database }) =>
+        database.execute(`UPDATE ${table} SET N = ${N + 1} WHERE Id = ${Id}`).then(() => null),
+      sink: { write() {} },
+      transactional: true,
+    }),
+  };
+
+  test.each(Object.keys(sources).flatMap((source) => Object.keys(writers).map((writer) => [source, writer])))(
+    "from %s by its %s keeps a write that is newer than a page fetched ahead would be",
+    async (source, writer) => {
+      const table = await stamped(9);
+      let steps = 0;
+      async function throttle() {
+        if (++steps === 2) await scratch.database.execute(`UPDATE ${table} SET N = N + 100 WHERE Id = 5`);
+      }
+      const { error } = await scratch.run({
+        source: sources[source](table),
+        ...writers[writer](table),
+        exclusive: true,
+        producerBatchSize: 3,
+        throttle,
+      });
+      expect([error, (await scratch.rows(table, "Id, N")).map(([, n]) => n)]).toEqual([
+        undefined,
+        [1, 1, 1, 1, 101, 1, 1, 1, 1],
+      ]);
+    },
+  );
+
+  test("adds one row for each that was there", async () => {
+    const table = await scratch.createTable(`Id ${IDENTITY}, N int`);
+    await scratch.database.query(`INSERT INTO ${table} (N) VALUES (${range(20).join("), (")})`);
+    const { task } = await scratch.run({
+      source: tableSource({ table }),
+      sink: tableSink({ table, ignore: ["Id"] }),
+      producerBatchSize: 3,
+    });
+    expect([task.state, await count(table)]).toEqual(["completed", 40]);
+  });
+
+  test("is refused where its new rows would be read in turn, unless `where` leaves them out", async () => {
+    const table = await scratch.filled(
+      "Id int NOT NULL PRIMARY KEY, N int",
+      range(6).map((n) => `${n * 100}, 0`),
+    );
+    const copy = (where) =>
+      scratch.run({
+        source: tableSource({ table, where }),
+        transform: ({ Id }) => ({ Id: Id + 150, N: 1 }),
+        sink: tableSink({ table }),
+        producerBatchSize: 2,
+      });
+    expect([(await copy()).error, await count(table)]).toEqual([expect.stringContaining("would go on to read"), 6]);
+    expect([(await copy("N = 0")).error, await count(table)]).toEqual([undefined, 12]);
+  });
+
+  test("through another connection string is refused too", async ({ onTestFinished }) => {
+    const table = await numbered(3);
+    const database = await openDatabase(
+      either(
+        `${scratch.connectionString};Application Name=Other`,
+        scratch.connectionString.replace("sqlite:", "sqlite://"),
+      ),
+    );
+    onTestFinished(() => database.close());
+    const { error } = await scratch.run({
+      source: tableSource({ table }),
+      sink: tableSink({ table, database, mode: "update" }),
+    });
+    expect(error).toContain("could overwrite a newer write");
+  });
+});
+
+describe("an insert", () => {
+  test("is transactional unless the processor says otherwise", async () => {
+    const table = await scratch.createTable("Id int");
+    const sink = tableSink({ table });
+    const write = (records, context) => sink.write(records, context).then(() => Promise.reject(new Error("boom")));
+    const job = { source: tableSource({ table: await numbered(3), columns: ["Id"] }), sink: { ...sink, write } };
+    await scratch.run(job);
+    expect(await count(table)).toBe(0);
+    await scratch.run({ ...job, transactional: false });
+    expect(await count(table)).toBe(3);
+  });
+
+  test("that cannot be is refused before its first row", async () => {
+    const table = await scratch.createTable("Id int, N int");
+    const { task } = await scratch.run({
+      source: tableSource({ table: await numbered(3) }),
+      sink: tableSink({ table }),
+      concurrency: 2,
+    });
+    expect([task.lastError.options, await count(table)]).toEqual([["mode", "transactional"], 0]);
+  });
+
+  test("of changes is refused, unless that mode is asked for", async () => {
+    const [from, table] = [await stamped(3), await scratch.createTable("Id int, N int, Stamp datetime2")];
+    const sync = (mode) =>
+      scratch.load(changeSource({ table: from, changedBy: "Stamp" }), { table, mode }, { exclusive: true });
+    expect([(await sync()).task.lastError.options, await count(table)]).toEqual([["mode"], 0]);
+    expect([(await sync("insert")).error, await count(table)]).toEqual([undefined, 3]);
+  });
+});
+
+test.each([
+  ["a source that has gained a column", "Id int NOT NULL PRIMARY KEY, Stamp datetime2", /no column 'N'/],
+  [
+    "a target that has gained a required one",
+    "Id int NOT NULL PRIMARY KEY, N int, Stamp datetime2, More int NOT NULL",
+    /'More'.*no field/,
+  ],
+])("%s fails a sync whatever maxRejected is, and leaves its state", async (_, columns, message) => {
+  const source = changeSource({ table: await stamped(3), changedBy: "Stamp" });
+  const { queue, task, error } = await scratch.load(
+    source,
+    { table: await scratch.createTable(columns), mode: "upsert" },
+    { exclusive: true, maxRejected: 50 },
+  );
+  expect([error, task.rejectedCount, await queue.getState(task.recordType)]).toEqual([
+    expect.stringMatching(message),
+    0,
+    undefined,
+  ]);
+});
+
+test("a file with a title is read alike by its task, its preview and its excerpt", async () => {
+  const table = await scratch.createTable("Code varchar(3), Name varchar(9)");
+  const file = saved("Our list,\nCode,Name\na,Ann\ntoo long,Bo\n");
+  const { queue, id, task } = await scratch.load(csvSource({ file }), { table }, { maxRejected: 1 });
+  const chunks = [];
+  for await (const chunk of queue.rejectedAsSource(id)) chunks.push(chunk);
+  expect([
+    await scratch.rows(table),
+    (await queue.preview(task.recordType)).changes[0].after,
+    String(Buffer.concat(chunks)),
+  ]).toEqual([[["a", "Ann"]], { Code: "a", Name: "Ann" }, "Our list,\nCode,Name\ntoo long,Bo\n"]);
+});
+
+test("an export that marks its rows as sent does not start over by itself", async () => {
+  const [table, folder] = [await numbered(9), dirname(saved(""))];
+  let fails = true;
+  async function transform(row, { database }) {
+    if (row.Id === 5 && fails) throw new Error("boom");
+    await database.execute(`UPDATE ${table} SET N = 1 WHERE Id = ${row.Id}`);
+    return row;
+  }
+  const sink = fileSink({ file: join(folder, "out.csv") });
+  const { queue, id } = await scratch.run({
+    source: tableSource({ table, where: "N = 0" }),
+    transform,
+    sink,
+    transactional: true,
+    producerBatchSize: 3,
+  });
+  fails = false;
+  for (const name of readdirSync(folder)) rmSync(join(folder, name), { recursive: true });
+  await queue.retry(id);
+  await queue.drain();
+  expect([(await queue.get(id)).lastError.code, await count(`${table} WHERE N = 1`), readdirSync(folder)]).toEqual([
+    "repeats-writes",
+    3,
+    [],
+  ]);
+});
+
+describe("a range step does not read what it changes", () => {
+  test("through a view", async ({ onTestFinished }) => {
+    const table = await numbered(9);
+    await scratch.database.query(`CREATE VIEW ${table}Oldest AS SELECT MIN(Id) AS Id FROM ${table}`);
+    onTestFinished(() => scratch.database.query(`DROP VIEW ${table}Oldest`));
+    const where = `Id < 3 + (SELECT Id FROM ${table}Oldest)`;
+    expect((await scratch.run({ steps: deleteRows({ table, where }), producerBatchSize: 2 })).error).toMatch(
+      /oldest', which reads/i,
+    );
+    expect((await scratch.run({ steps: updateRows({ table, set: "N = 1", where }) })).task.completedCount).toBe(3);
+  });
+
+  test("in its target, unless it asks by the row's own key", async () => {
+    const [table, into] = [await numbered(9), await scratch.createTable("Id int, N int")];
+    const copy = (column) =>
+      scratch.run({
+        steps: copyRows({ table, into, where: `${column} NOT IN (SELECT ${column} FROM ${into})` }),
+        producerBatchSize: 2,
+      });
+    expect((await copy("N")).error).toContain("subquery that reads what this task changes");
+    expect((await copy("Id")).task.completedCount).toBe(9);
+  });
+});
+
+test.skipIf(onSqlServer)(
+  "a sync does not page by a stamp that many rows share, which SQLite would sort for every page",
+  async () => {
+    const table = await scratch.filled(
+      "Code TEXT NOT NULL PRIMARY KEY, Stamp datetime2 NOT NULL",
+      range(300).map((n) => `'c${n}', '2026-01-01T00:00:00'`),
+    );
+    await scratch.database.query(`CREATE INDEX ${table}Stamp ON ${table} (Stamp)`);
+    const source = changeSource({ table, changedBy: "Stamp" });
+    const orders = [];
+    const fetch = (context) => orders.push(JSON.parse(context.cursor)?.order) && source.fetch(context);
+    const { queue, task } = await scratch.run({
+      source: { ...source, fetch },
+      handle() {},
+      exclusive: true,
+      producerBatchSize: 200,
+    });
+    await queue.enqueue(task.recordType);
+    await queue.drain();
+    expect(orders).toEqual([undefined, "key", undefined, "key"]);
+  },
+);
