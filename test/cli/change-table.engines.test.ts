@@ -52,6 +52,52 @@ describe("backfill", () => {
     expect(await balances(table)).toEqual([0, 1]);
   });
 
+  test("one that began with --again resumes when it is repeated, and one that did not is not started over unasked", async () => {
+    const table = await scratch.accounts(2000);
+    await killMidway("backfill", table, ...ADD_ONE);
+    await expect.poll(async () => (await tasks())[0].state).not.toBe("running");
+    expect(await run("backfill", table, ...ADD_ONE, "--again")).toMatchObject({
+      code: 4,
+      stderr: expect.stringContaining("--repeat-writes"),
+    });
+    await run("backfill", table, ...ADD_ONE);
+    const started = startCli(scratch.env, "backfill", table, ...ADD_ONE, "--again", "--max-records-per-second", "40");
+    await expect.poll(() => balances(table)).toEqual([1, 2]);
+    started.child.kill("SIGKILL");
+    await started.exited;
+    expect([(await run("backfill", table, ...ADD_ONE, "--again")).code, await balances(table)]).toEqual([0, [2]]);
+  });
+
+  test("a finished one is refused after its task has been pruned", async () => {
+    const table = await scratch.accounts(3);
+    await run("backfill", table, ...ADD_ONE);
+    await scratch.queue([], { outcomeRetentionDays: 0 }).drain();
+    expect([await tasks(), (await run("backfill", table, ...ADD_ONE)).code, await balances(table)]).toEqual([
+      [],
+      4,
+      [1],
+    ]);
+  });
+
+  test("one is not resumed while another, which reads its column, is half done", async () => {
+    const table = await scratch.numbered(
+      "Id int NOT NULL PRIMARY KEY, Balance int, Seen int",
+      2000,
+      (n) => `${n}, 0, 0`,
+    );
+    await killMidway("backfill", table, ...ADD_ONE);
+    const reading = ["backfill", table, "--set", "Seen = Balance + 5"];
+    expect((await run(...reading)).code).toBe(4);
+    const started = startCli(scratch.env, ...reading, "--again", "--max-records-per-second", "40");
+    await expect.poll(() => scratch.count(`${table} WHERE Seen > 0`)).toBeGreaterThan(0);
+    started.child.kill("SIGKILL");
+    await started.exited;
+    expect(await run("backfill", table, ...ADD_ONE)).toMatchObject({
+      code: 4,
+      stderr: expect.stringContaining("Seen = Balance + 5"),
+    });
+  });
+
   test("no host runs the SQL in the task's row", async () => {
     const table = await scratch.accounts(2000);
     await killMidway("backfill", table, ...ADD_ONE);

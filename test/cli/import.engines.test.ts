@@ -135,6 +135,39 @@ test("a completed import reports exact counts, though its total began as an esti
   expect(stderr).toMatch(/completed \| 12,000 records/);
 });
 
+test("a file is known however its table is spelt, and after its task has been pruned", async () => {
+  const [file, table] = [saved("Id,Name\n1,a\n"), await newTable()];
+  await runImport(file, table);
+  await scratch.queue([], { outcomeRetentionDays: 0 }).drain();
+  const { stderr } = await runImport(file, table.replace(/\w+$/, "[$&]"));
+  expect([stderr, await ids(table)]).toEqual([expect.stringContaining("already been imported"), [1]]);
+});
+
+describe("an import that has failed halfway", () => {
+  async function halfDone() {
+    const [file, table] = [saved(`Id,Name\n${range(1200).join(",a\n")},a\nx,a\n`), await newTable()];
+    expect((await runImport(file, table, "--ignore", "Name")).code).toBe(1);
+    return { table, again: (...options) => runImport(file, table, "--max-rejected", "1", ...options) };
+  }
+
+  test("goes on under other options only when that is accepted", async () => {
+    const { again } = await halfDone();
+    expect(await again()).toMatchObject({
+      code: 4,
+      stderr: expect.stringMatching(/--ignore was 'name' and is now none.*--accept-change/),
+    });
+    expect((await again("--accept-change")).stdout).toContain("1,200 written");
+  });
+
+  test("does not go on into a table that was made again, and starts over there with --again", async () => {
+    const { again, table } = await halfDone();
+    await scratch.database.query(`DROP TABLE ${table}`);
+    await scratch.database.query(`CREATE TABLE ${table} (Id int NOT NULL, Name nvarchar(300))`);
+    expect((await again("--ignore", "Name")).code).toBe(4);
+    expect([(await again("--ignore", "Name", "--again")).code, await ids(table)]).toEqual([0, range(1200)]);
+  });
+});
+
 test("a missing table is refused by name", async () => {
   const { code, stderr } = await runImport(saved("Id\n1\n"), "Nowhere");
   expect([code, stderr]).toEqual([2, expect.stringMatching(/Table 'Nowhere' does not exist/)]);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { tickAfter } from "../../shared/settings/schedule.js";
+import { scheduleSchema, tickAfter } from "../../shared/settings/schedule.js";
 
 function ticks(cron, timeZone, from, count) {
   let at = Date.parse(from);
@@ -29,4 +29,9 @@ test("a time that comes twice fires once, unless the schedule is for every hour"
 
 test("a day of the week is the zone's own", () => {
   expect(ticks("0 0 1 * * Monday", "Asia/Kathmandu", "2027-01-01T00:00Z", 1)).toEqual(["01-03T19:15"]);
+});
+
+test("a range of days that runs backwards is refused by name", () => {
+  expect(scheduleSchema.safeParse("0 0 9 * * Fri-Mon").error.message).toContain("Fri-Mon runs backwards");
+  expect(ticks("0 0 9 * * Fri-Sat,Sun-Mon", "UTC", "2027-01-03T12:00Z", 2)).toEqual(["01-04T09:00", "01-08T09:00"]);
 });

@@ -22,6 +22,15 @@ test("old outcomes are pruned with their keys and rejections, and recent ones st
   expect([await count("Outcomes"), await count("Keys"), await count("Rejections")]).toEqual([1, 0, 0]);
 });
 
+test("a host that was given no retention keeps to the one that another has stored", async () => {
+  const patient = scratch.queue([step("Job")], { outcomeRetentionDays: 36_000 });
+  const id = await patient.enqueue("Job");
+  await patient.drain();
+  await age();
+  await scratch.queue([]).drain();
+  expect((await patient.get(id)).state).toBe("completed");
+});
+
 test("pruning a parent leaves no dependent waiting or skipped", async () => {
   const queue = scratch.queue([step("Job")]);
   const late = await queue.enqueue("Job");

@@ -1,6 +1,8 @@
+import { dirname } from "node:path";
 import { expect, test } from "vitest";
-import { defineProcessor, RejectRecord, RetryLater, tableSink } from "../../shared/index.js";
+import { defineProcessor, RejectRecord, RetryLater, tableSink, watchFiles } from "../../shared/index.js";
 import { runProcessor } from "../../shared/testing/index.js";
+import { saved } from "../etl/support.js";
 import { numbers, range } from "../support/harness.js";
 
 const processor = (definition) => defineProcessor({ recordType: "Job", source: numbers(20), ...definition });
@@ -64,4 +66,19 @@ test("it skips the wait of a RetryLater and of a throttle, and gives each record
 
 test("it fails a processor that only ever asks to run later, with its reason", async () => {
   await expect(runProcessor(processor({ handle() {}, throttle: () => "Never free" }))).rejects.toThrow("Never free");
+});
+
+test("it runs a watcher, and the tasks that the watcher enqueues", async () => {
+  const [file, loaded] = [saved("Id\n1\n"), []];
+  const loader = defineProcessor({ recordType: "Load", run: ({ parameters }) => loaded.push(parameters.file) });
+  await runProcessor(
+    watchFiles({
+      recordType: "Watch",
+      folder: dirname(file),
+      pattern: "*.csv",
+      quietMilliseconds: 0,
+      processor: loader,
+    }),
+  );
+  expect(loaded).toEqual([file]);
 });

@@ -49,7 +49,7 @@ export async function readHeartbeat(sql: Sql): Promise<Heartbeat> {
   };
 }
 
-const DEFAULT_RETENTION_DAYS = 14;
+export const DEFAULT_RETENTION_DAYS = 14;
 
 /** Stores a retention that a host was given. A host that was given none gets the stored one, and so shortens no one's. */
 export async function settleRetention(sql: Sql, given: number | undefined): Promise<number> {

@@ -3,6 +3,7 @@ import {
   copyRows,
   defineProcessor,
   openDatabase,
+  querySource,
   RejectRecord,
   tableSink,
   tableSource,
@@ -160,6 +161,28 @@ describe("a dynamic data mask", () => {
   ])("is refused by name for %s", async ([, part], { onTestFinished }) => {
     await expect(part.lifecycle.open(await maskedTable(onTestFinished, false))).rejects.toThrow(
       /mask in the column 'Email'.*UNMASK/,
+    );
+  });
+
+  test.for([
+    ["under another name", "SELECT Id, Email AS Address FROM People", "Email"],
+    ["in an expression", "SELECT Id, LOWER(Email) AS Address FROM People", null],
+  ])("is refused for a query that gives it %s", async ([, sql, source], { onTestFinished }) => {
+    const column = (name, source_column) => ({
+      name,
+      system_type_name: "int",
+      source_table: source_column && "People",
+      source_column,
+    });
+    const peer = await startPeer((text) => {
+      if (text.includes("sp_describe_first_result_set")) return [column("Id", "Id"), column("Address", source)];
+      return text.includes("is_masked") ? [{ table_name: "People", name: "Email" }] : [];
+    });
+    const database = await openDatabase(peer.connectionString);
+    onTestFinished(() => database.close().then(peer.close));
+    const context = { database, signal: new AbortController().signal, defer() {} };
+    await expect(querySource({ sql, key: "Id" }).lifecycle.open(context)).rejects.toThrow(
+      /mask in the column 'Address'/,
     );
   });
 
