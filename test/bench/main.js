@@ -6,6 +6,7 @@ const BENCHMARKS = [
   "graph",
   "ranges",
   "copy",
+  "narrow-copy",
   "sync",
   "memory",
   "import",

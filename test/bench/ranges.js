@@ -10,10 +10,10 @@ import { openBench, quietQueue, runToEnd } from "./scratch.js";
 
 const BARE_RANGE = 4000;
 const INCREMENT = "Quantity = Quantity + 1";
-/** Unless every row of a gapless key changes, each step must read its keys first. The bare loop never does. */
+/** A step that leaves some rows as they are must count its range. The bare loop never does. */
 const MOST_ROWS = "Id % 1000 <> 0";
 const ROUNDS = { sqlite: 7, sqlserver: 3 };
-const TARGET = { sqlite: 0.8, sqlserver: 0.7 };
+const TARGET = 0.85;
 /** Rows that travel to Node and back take a server over ten times as long. */
 const MOST_ROWS_IN_CODE = { sqlite: Infinity, sqlserver: 100_000 };
 
@@ -74,7 +74,7 @@ async function* againstBareLoop(scratch, orders, rows, rounds) {
     yield {
       name: `${name}, speed against a bare loop of ranges`,
       value: bare[name] / ours[name],
-      atLeast: TARGET[scratch.engine],
+      atLeast: TARGET,
       detail: `${whole(rows)} rows at ${whole((1000 * rows) / ours[name])} a second, against ${whole((1000 * rows) / bare[name])}`,
     };
   }
@@ -93,6 +93,7 @@ async function* roundTrips(scratch, { to, from, emptyCopy }) {
     yield {
       name: `round trips of a step that ${step}`,
       value: (many - few) / 90,
+      atMost: 2,
       detail: `${many} for 100 steps, ${few} for 10`,
     };
   }
@@ -154,6 +155,7 @@ export default async function* ({ engine, rows, rounds = ROUNDS[engine] }) {
     const orders = await createOrders(scratch, rows);
     yield* againstBareLoop(scratch, orders, rows, rounds);
     if (engine === "sqlserver") yield* roundTrips(scratch, orders);
+    if (process.env.ONLY) return;
     yield* applicationsWait(scratch, orders, rows, rounds);
     yield* costOfLock(scratch, orders, rows, rounds);
   } finally {

@@ -85,6 +85,8 @@ export interface TableDialect {
   textType(length: number): string;
   /** The engine would sort all the rows of this SELECT before it gave the first. False if it cannot tell. */
   sortsFor(ask: Ask, select: string, values?: Values): Promise<boolean>;
+  /** Set where it costs less to ask a page's size first than to weigh its rows as they come: the bytes of a column. */
+  readonly sizeOf?: (reference: string) => string;
   /** The same condition or column, for which the planner picks no index. */
   unindexed(expression: string): string;
   /** An expression that reads the column with no digit lost. */

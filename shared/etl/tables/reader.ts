@@ -13,6 +13,9 @@ import { allOf } from "./relation.js";
 import type { Table } from "./table.js";
 import { KEY, refuseMasked, requireColumn } from "./table.js";
 
+/** Well within the depth of an expression. */
+const MOST_SIZES_ADDED = 100;
+
 export interface Field {
   name: string;
   column: Column;
@@ -46,6 +49,8 @@ export class Reader {
   readonly #toRecord: ((row: Row) => Row) | undefined;
   /** The most that a row can take, as far as its columns' types say. */
   readonly #mostBytes: number;
+  /** A row's size in SQL, unless asking for it would repeat a search. */
+  readonly #size: string | undefined;
 
   constructor(
     readonly relation: Relation,
@@ -75,6 +80,14 @@ export class Reader {
     const bytesOf = ({ column }: Field) =>
       ["text", "binary", "any"].includes(column.kind) ? (column.length ?? Infinity) : 16;
     this.#mostBytes = fields.reduce((sum, field) => sum + bytesOf(field), 0);
+    const { sizeOf } = dialect;
+    const large = fields
+      .filter((field) => bytesOf(field) > 16)
+      .map(({ column }) => `${table.qualifier}.${column.quoted}`);
+    this.#size =
+      sizeOf && !described.query && !described.where && large.length <= MOST_SIZES_ADDED
+        ? large.map(sizeOf).join(" + ")
+        : undefined;
   }
 
   /** Up to `limit` rows in key order, and fewer if they are large. */
@@ -117,17 +130,32 @@ export class Reader {
     // A query is read one row past its page, because a tie across the page's end is the one that would lose a row.
     const wanted = limit + Number(isQuery);
     const weight = new PageWeight();
-    const enough = this.#mostBytes * limit > LARGEST_PAGE_BYTES ? weight.add : undefined;
+
     let rows: Row[] = [];
     const isFull = () => rows.length === wanted || weight.isFull;
     for (const range of ranges) {
-      const sql = this.#select(range, relation.first(wanted - rows.length, context), lock);
-      rows = rows.concat(await relation.query(context, sql, values, { enough }));
+      const first = relation.first(wanted - rows.length, context);
+      const fits =
+        this.#mostBytes * limit <= LARGEST_PAGE_BYTES ||
+        (await this.#bytesOf(context, range, first, values)) <= LARGEST_PAGE_BYTES / ranges.length;
+      rows = rows.concat(
+        await relation.query(context, this.#select(range, first, lock), values, {
+          enough: fits ? undefined : weight.add,
+        }),
+      );
       if (isFull()) break;
     }
     const page = rows.slice(0, limit);
     if (isQuery) for (const row of page) this.#checkKey(row);
     return { rows: page, more: isFull() };
+  }
+
+  async #bytesOf(context: Context, range: Condition, first: string, values: Values): Promise<number> {
+    if (!this.#size) return Infinity;
+    const sizes = `SELECT ${this.#size} AS Size ${this.relation.from(range)} ${first}`;
+    return Number(
+      (await this.relation.query(context, `SELECT SUM(Size) AS Total FROM (${sizes}) sizes`, values))[0]?.Total,
+    );
   }
 
   #select(range: Condition, first: string, lock: boolean | undefined): string {

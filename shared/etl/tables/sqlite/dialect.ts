@@ -38,6 +38,7 @@ export const sqliteTables: TableDialect = {
     (await ask(`EXPLAIN QUERY PLAN ${select}`, values)).some(({ detail }) =>
       /TEMP B-TREE FOR .*ORDER BY/.test(String(detail)),
     ),
+  sizeOf: (reference) => `COALESCE(octet_length(${reference}), 0)`,
   unindexed: (expression) => `+${expression}`,
   select: (_, reference) => reference,
   tidy: () => undefined,
