@@ -1,6 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { digestOf } from "../shared/basics/digest.js";
 import { invalid, messageOf } from "../shared/basics/errors.js";
+import { canonicalJson } from "../shared/basics/json.js";
 import type { Database } from "../shared/database/database.js";
 import type { DataFile } from "../shared/etl/files/file.js";
 import { fileChanged, localFile } from "../shared/etl/files/file.js";
@@ -18,10 +19,12 @@ import {
 import type { Queue } from "../shared/queue/queue.js";
 import { createQueue, runtimeOf } from "../shared/queue/queue.js";
 import type { Settings } from "../shared/settings/settings.js";
-import { readReceipts } from "../shared/store/statements/receipts.js";
+import { openLedger } from "../shared/store/ledger.js";
+import { readReceipts, readTime } from "../shared/store/statements/receipts.js";
 import { flagFor } from "./flags.js";
 import { quietLogger } from "./output.js";
 import type { Job, ResumeFlags } from "./resumable.js";
+import { conflict } from "./resumable.js";
 import { listOf, outsideAClaim } from "./workspace.js";
 
 /** How to read the file. The task keeps this, so that its bad rows can be found in the file again. */
@@ -126,33 +129,46 @@ async function recordTypeOf({ file, table }: ImportParameters, { identity }: Tab
   return recordTypes[0] as string;
 }
 
+/** `isNew`: this command has just made the table. */
 export async function importJob(
   parameters: ImportParameters,
-  { maxRejected }: ImportOptions,
+  { maxRejected, isNew }: { maxRejected: number; isNew: boolean },
   settings: Settings,
   database: Database,
 ): Promise<Job> {
   const table = await openTable({ table: parameters.table }, outsideAClaim(database));
-  const recordType = await recordTypeOf(
-    parameters,
-    table,
-    createQueue({ ...settings, database, processors: [], logger: quietLogger }),
-  );
+  const queue = createQueue({ ...settings, database, processors: [], logger: quietLogger });
+  const recordType = await recordTypeOf(parameters, table, queue);
   async function isUndone(): Promise<boolean> {
     return (await database.query(`SELECT 1 AS One WHERE EXISTS (SELECT 1 FROM ${table.quoted})`)).length === 0;
   }
+  const { store } = runtimeOf(queue);
+  const ledger = openLedger(store, "imports");
+  const now = await store.run(readTime);
+  if (await isUndone()) await ledger.set(table.identity, now);
+  const lastSeenEmpty = String((await ledger.read([table.identity])).get(table.identity) ?? "");
   return {
     command: "import",
     processor: importProcessor(parameters, recordType, maxRejected),
     parameters,
     isUndone,
-    changedSince: (earlier) =>
-      Object(earlier).version === parameters.version ? undefined : "The file has changed since.",
+    changedSince({ parameters: earlier, completedCount, checkpointAt }) {
+      if (JSON.parse(earlier ?? "{}").version !== parameters.version) return "The file has changed since.";
+      return completedCount > 0 && lastSeenEmpty > String(checkpointAt?.toISOString())
+        ? "The table has been emptied since."
+        : undefined;
+    },
     async findDone(finished) {
       const done = finished.find((run) => Object(run.parameters).version === parameters.version);
-      // Matching by key again doubles nothing, so a change to one of those modes needs no --again.
-      const isSame = Object(done?.parameters).mode === parameters.mode || parameters.mode === "insert";
-      return done && isSame && !(done.completedCount > 0 && (await isUndone())) ? done : undefined;
+      if (!done || isNew) return undefined;
+      const howOf = ({ reading, ignore, mode }: ImportParameters) =>
+        canonicalJson({ reading, ignore, mode: parameters.mode === "insert" || mode });
+      const isEmptied = done.completedCount > 0 && lastSeenEmpty > done.finishedAt;
+      if (!isEmptied && howOf(done.parameters as ImportParameters) === howOf(parameters)) return done;
+      // Matching by key again doubles nothing.
+      if (parameters.mode !== "insert" && !isEmptied) return undefined;
+      const since = isEmptied ? "and the table has been emptied since" : "with other options";
+      throw conflict(`This file was imported at ${done.finishedAt}, ${since}. To import it anew, add --again.`);
     },
   };
 }

@@ -45,7 +45,7 @@ export interface Job {
   /** For a command that must not run twice: the one of its finished runs, newest first, that has done this already. */
   findDone?(finished: Receipt[]): Promise<Receipt | undefined>;
   /** What has changed since an unfinished run began, that its parts cannot see. */
-  changedSince?(parameters: unknown): string | undefined;
+  changedSince?(task: StoredTask): string | undefined;
   /** Nothing is left of what earlier runs wrote. */
   isUndone?(): Promise<boolean>;
   /** Throws if other work is in the way. */
@@ -184,7 +184,7 @@ export class ResumableCommand {
   }
 
   async #changeSince(task: StoredTask): Promise<{ words: string; mayGoOn: boolean } | undefined> {
-    const words = this.job.changedSince?.(JSON.parse(task.parameters ?? "null"));
+    const words = this.job.changedSince?.(task);
     if (words) return { words, mayGoOn: false };
     const unconsented = { ...task, bookkeeping: { ...task.bookkeeping, consent: undefined } };
     return this.look((plan) => {

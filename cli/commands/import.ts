@@ -79,7 +79,7 @@ export function addImport(program: Command): void {
         await database.query(statement);
         remark(`Created the table ${options.table}.`);
       }
-      const job = await importJob(parameters, options, settings, database).catch(asBadArguments);
+      const job = await importJob(parameters, { ...options, isNew: creates }, settings, database).catch(asBadArguments);
       const resumable = new ResumableCommand(job, settings, database);
       // Whatever an unfinished run wrote went with the table.
       const earlier = creates ? await resumable.latest() : undefined;

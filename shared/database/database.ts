@@ -24,6 +24,8 @@ interface Binding {
 
 /** What is known of a write. Of a processor's own SQL, nothing is. */
 export interface NotedWrite {
+  /** It is no write, though one may be made from what it gives. */
+  onlyReads?: boolean;
   /** Making it again changes nothing more. */
   repeatable?: boolean;
   /** It cannot reach what the task's source reads. */
@@ -67,7 +69,7 @@ export class DatabaseHandle implements Database {
   }
 
   query<Result = Row>(sql: string, values?: Values, options?: QueryOptions): Promise<Result[]> {
-    if (MAY_WRITE.test(sql)) this.noteWrite({});
+    this.noteWrite({ onlyReads: !MAY_WRITE.test(sql) });
     return this.use((connection, limits) => connection.query(sql, values, limits), options) as Promise<Result[]>;
   }
 

@@ -56,7 +56,7 @@ function preparePage(environment: StepEnvironment, plan: Plan, total: Total, pag
     fetched: page,
     originOf: writer.originOf,
     transactional,
-    repeatsRecords: Boolean(plan.opened.source.repeatsRecords),
+    source: plan.opened.source,
   };
   const run: Step["run"] = async (context, transaction) => {
     if (!(await writer.pass({ context: { ...context, columns, page: inHand }, transaction }))) return { kind: "again" };

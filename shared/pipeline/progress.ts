@@ -36,6 +36,8 @@ export class UnsavedProgress {
   #writesBefore: Writes | undefined;
   #writes: Writes = "none";
   #declaredWrites: Writes = "none";
+  /** A transform has asked a database, so it may be adding to what the sink wrote before. */
+  #transformReads = false;
 
   constructor(
     private readonly processor: Processor,
@@ -87,10 +89,13 @@ export class UnsavedProgress {
 
   /** Outside a step's transaction, any crash repeats a write, so the processor's own code must bear that already. */
   noteWrite(
-    { repeatable, sparesSource }: NotedWrite,
+    { repeatable, sparesSource, onlyReads }: NotedWrite,
     { inTransaction, phase }: { inTransaction: boolean; phase: Phase },
   ): void {
+    this.#transformReads ||= phase === "transform";
+    if (onlyReads) return;
     const bySink = phase === "write";
+    if (bySink && this.#transformReads) this.#writes = "once";
     const unsaid = bySink ? this.#declaredWrites : "once";
     const writes = repeatable || !(inTransaction || bySink) ? "repeatable" : repeatable === false ? "once" : unsaid;
     this.#writes = worseOf(this.#writes, writes);

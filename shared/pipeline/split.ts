@@ -5,7 +5,6 @@ import { ignore, unlessAborted } from "../basics/waiting.js";
 import type { Context } from "../processor/context.js";
 import { MOST_PARTITIONS } from "../processor/context.js";
 import type { Processor } from "../processor/types.js";
-import type { Origin } from "../store/bookkeeping.js";
 import type { Range } from "../store/claimed-task.js";
 import { NO_PROGRESS } from "../store/claimed-task.js";
 import type { Plan } from "./plan.js";
@@ -33,10 +32,10 @@ export function surveying(environment: StepEnvironment, { walked }: Plan): Work 
     }
     const fault = findJsonFault(ranges);
     if (fault) throw unrecoverable(`split returned a range that cannot be stored: ${fault.message}.`);
-    unsaved.bookkeeping = {
-      ...unsaved.bookkeeping,
-      origin: await originOfAll(registration.processor, context, ranges),
-    };
+    const plan = await planOfAll(registration.processor, context, ranges);
+    const { bookkeeping } = unsaved;
+    const origin = plan?.origin ?? { version: registration.processor.version };
+    unsaved.bookkeeping = { ...bookkeeping, origin, kept: { ...bookkeeping.kept, sink: plan?.opened.sink.kept } };
     const counts = await countEach(environment, ranges);
     work.ranges = ranges.map((range, index) => ({ range, totalCount: counts[index] }));
     return { kind: "ended" };
@@ -46,11 +45,11 @@ export function surveying(environment: StepEnvironment, { walked }: Plan): Work 
 }
 
 /** What every partition is held to. Parts that differ from one partition to another are held from its first checkpoint. */
-async function originOfAll(processor: Processor, context: Context, ranges: readonly Json[]): Promise<Origin> {
-  const originOf = (partition: Json | undefined) =>
-    openPlan(processor, { ...context, partition }, { isRun: false }).then(({ origin }) => origin, ignore);
-  const [first, last] = [await originOf(ranges[0]), await originOf(ranges.at(-1))];
-  return first && isDeepStrictEqual(first, last) ? first : { version: processor.version };
+async function planOfAll(processor: Processor, context: Context, ranges: readonly Json[]): Promise<Plan | undefined> {
+  const planOf = (partition: Json | undefined) =>
+    openPlan(processor, { ...context, partition }, { isRun: false }).catch(ignore);
+  const [first, last] = [await planOf(ranges[0]), await planOf(ranges.at(-1))];
+  return first && isDeepStrictEqual(first.origin, last?.origin) ? first : undefined;
 }
 
 const LONGEST_COUNTING_MILLISECONDS = 2000;

@@ -82,6 +82,8 @@ export interface Opened {
   columns?: readonly string[] | undefined;
   /** For a source: it may give a record that this run or an earlier one has given. */
   repeatsRecords?: boolean | undefined;
+  /** For a source: in its text, a dot may group thousands. */
+  mayGroupByDots?: boolean | undefined;
 
   /** For a sink: what it does with a field of this name. Undefined means that the field would be an error. */
   fateOf?: ((field: string) => "stored" | "ignored" | undefined) | undefined;

@@ -1,7 +1,7 @@
 import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
 import type { Awaitable, Context } from "./context.js";
-import type { Lifecycle } from "./lifecycle.js";
+import type { Lifecycle, Opened } from "./lifecycle.js";
 
 export interface FetchContext<Parameters = unknown, Scope = unknown> extends Context<Parameters, Scope> {
   /** Null for the first page. */
@@ -39,8 +39,8 @@ export interface PageInHand {
   originOf(record: unknown): unknown;
   /** The processor's `transactional`, or true where that is its sink's default. */
   readonly transactional: boolean | undefined;
-  /** As the source's `open` said. */
-  readonly repeatsRecords: boolean;
+  /** What the source's `open` gave. */
+  readonly source: Opened;
 }
 
 export interface WriteContext<Parameters = unknown, Scope = unknown> extends Context<Parameters, Scope> {

@@ -130,8 +130,8 @@ async function refuseAfterHandlers(runtime: Runtime, retried: StoredTask[]): Pro
   const handler = members.find((member) => downstream.has(member.id) && hasActed(member));
   if (!handler) return;
   throw wouldRepeatWrites(
-    `The handler '${handler.name}' has run since, and may have undone what the workflow had done.`,
-    "Enqueue the workflow anew, or if that handler did no harm, retry",
+    `The task '${handler.name}' has run since, and may have undone what the workflow had done.`,
+    "Enqueue the workflow anew, or if that did no harm, retry",
   );
 }
 
@@ -140,5 +140,6 @@ function hasActed({ runsWhen, writes, standing, notNeeded, attempts, locked }: S
   const hasRun = (standing === "completed" && !notNeeded) || attempts > 0 || locked;
   if (runsWhen === "always") return hasRun || (writes ?? "none") !== "none";
   if (writes === null) return hasRun && (runsWhen !== null || standing === "completed");
-  return runsWhen === "failed" && (locked || writes !== "none");
+  // Any other task after a failed one has run because a handler has.
+  return locked || writes !== "none";
 }

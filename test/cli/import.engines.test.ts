@@ -143,6 +143,18 @@ test("a file is known however its table is spelt, and after its task has been pr
   expect([stderr, await ids(table)]).toEqual([expect.stringContaining("already been imported"), [1]]);
 });
 
+test("a file is not called imported once its table has been emptied, or under other options", async () => {
+  const [one, other, table] = [saved("Id,Name\n1,a\n"), saved("Id,Name\n2,b\n"), await newTable()];
+  await runImport(one, table);
+  expect(await runImport(one, table, "--ignore", "Name")).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining("other options"),
+  });
+  await scratch.database.query(`DELETE FROM ${table}`);
+  await runImport(other, table);
+  expect(await runImport(one, table)).toMatchObject({ code: 4, stderr: expect.stringContaining("emptied since") });
+});
+
 describe("an import that has failed halfway", () => {
   async function halfDone() {
     const [file, table] = [saved(`Id,Name\n${range(1200).join(",a\n")},a\nx,a\n`), await newTable()];

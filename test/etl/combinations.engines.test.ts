@@ -45,6 +45,27 @@ describe("a file's decimal comma", () => {
     expect(await price("Sku;Price\nA; 1.785\n", (row) => ({ ...row, Price: row.Price.trim() }))).toBe(1785);
   });
 
+  test("holds for the file's own digits that a transform has put a sign to", async () => {
+    expect(await price("Sku;Price\nA;EUR 1.250\n", (row) => ({ ...row, Price: row.Price.replace("EUR ", "-") }))).toBe(
+      -1250,
+    );
+  });
+
+  test("is asked for where text is carried over from the page before, or a wrapper has dropped the format", async () => {
+    const table = await scratch.createTable("Sku varchar(9), Price decimal(12, 3)");
+    const source = csvSource({ file: saved("Sku;Price\nA;1.250\nB;\n"), decimalSeparator: "," });
+    let above;
+    const transform = (row) => {
+      above = row.Price || above;
+      return { ...row, Price: above };
+    };
+    const fetch = (context) => source.fetch(context).then(({ records, nextCursor }) => ({ records, nextCursor }));
+    for (const job of [{ source, transform, producerBatchSize: 1 }, { source: { ...source, fetch } }])
+      expect((await scratch.run({ sink: tableSink({ table }), ...job })).task.lastError.options).toEqual([
+        "decimalSeparator",
+      ]);
+  });
+
   test("is asked for where text has moved to another field and reads two ways", async () => {
     const renamed = ({ Sku, Preis }) => ({ Sku, Price: Preis });
     expect(await price("Sku;Preis\nA;1,50\n", renamed)).toBe(1.5);
@@ -111,18 +132,19 @@ describe("a task that writes to what it reads", () => {
     querySource: (table) => querySource({ sql: `SELECT * FROM ${table}`, key: "Id" }),
     changeSource: (table) => changeSource({ table, changedBy: "Stamp" }),
   };
+  // By position, since Babelfish gives a query's columns in lower case.
+  const increased = (row) => {
+    const [Id, N] = Object.values(row);
+    return { Id, N: N + 1 };
+  };
+  const update =
+    (table) =>
+    (row, { database }) =>
+      database.execute(`UPDATE ${table} SET N = @N WHERE Id = @Id`, increased(row)).then(() => null);
   const writers = {
-    sink: (table) => ({ transform: ({ Id, N }) => ({ Id, N: N + 1 }), sink: tableSink({ table, mode: "update" }) }),
-    handle: (table) => ({
-      handle: ({ Id, N }, { database }) => database.execute(`UPDATE ${table} SET N = ${N + 1} WHERE Id = ${Id}`),
-      transactional: true,
-    }),
-    transform: (table) => ({
-      transform: ({ Id, N }, { database }) =>
-        database.execute(`UPDATE ${table} SET N = ${N + 1} WHERE Id = ${Id}`).then(() => null),
-      sink: { write() {} },
-      transactional: true,
-    }),
+    sink: (table) => ({ transform: increased, sink: tableSink({ table, mode: "update" }) }),
+    handle: (table) => ({ handle: update(table), transactional: true }),
+    transform: (table) => ({ transform: update(table), sink: { write() {} }, transactional: true }),
   };
 
   test.each(Object.keys(sources).flatMap((source) => Object.keys(writers).map((writer) => [source, writer])))(
@@ -283,7 +305,80 @@ test("an export that marks its rows as sent does not start over by itself", asyn
   ]);
 });
 
+describe("a source's SQL may not depend on what its sink writes", () => {
+  test.each([
+    [
+      "the highest value in the target",
+      (table, into) => tableSource({ table, where: `Id > (SELECT COALESCE(MAX(Id), 0) FROM ${into})` }),
+      false,
+    ],
+    [
+      "whether the target has its own key",
+      (table, into) => tableSource({ table, where: `NOT EXISTS (SELECT 1 FROM ${into} t WHERE t.Id = ${table}.Id)` }),
+      true,
+    ],
+    [
+      "a join to the target by its key",
+      (table, into) =>
+        querySource({
+          sql: `SELECT s.* FROM ${table} s LEFT JOIN ${into} t ON t.Id = s.Id WHERE t.Id IS NULL`,
+          key: "Id",
+        }),
+      true,
+    ],
+    [
+      "a join to the target by another column",
+      (table, into) =>
+        querySource({
+          sql: `SELECT s.* FROM ${table} s LEFT JOIN ${into} t ON t.N = s.N WHERE t.N IS NULL`,
+          key: "Id",
+        }),
+      false,
+    ],
+  ])("%s", async (_, sourceOf, isAllowed) => {
+    const [table, into] = [await numbered(9), await scratch.createTable("Id int, N int")];
+    const { task } = await scratch.load(sourceOf(table, into), { table: into }, { producerBatchSize: 2 });
+    expect([task.state, await count(into)]).toEqual(isAllowed ? ["completed", 9] : ["failed", 0]);
+  });
+
+  test("a numbering of the rows that it has yet to number", async () => {
+    const table = await numbered(9);
+    const source = querySource({
+      sql: `SELECT Id, ROW_NUMBER() OVER (ORDER BY Id) AS N FROM ${table} WHERE N = 0`,
+      key: "Id",
+    });
+    expect((await scratch.load(source, { table, mode: "update" })).error).toContain("reads across rows");
+  });
+});
+
+test("a sync gives every row to a copy that was made again since its last run", async () => {
+  const columns = "Id int NOT NULL PRIMARY KEY, N int, Stamp datetime2";
+  const [from, table] = [
+    await scratch.filled(`${columns} NOT NULL`, ["1, 0, '2026-01-01T00:00:00'", "2, 0, '2026-02-01T00:00:00'"]),
+    await scratch.createTable(columns),
+  ];
+  const { queue, task } = await scratch.load(
+    changeSource({ table: from, changedBy: "Stamp" }),
+    { table, mode: "upsert" },
+    { exclusive: true },
+  );
+  for (const sql of [`DROP TABLE ${table}`, `CREATE TABLE ${table} (${columns})`]) await scratch.database.query(sql);
+  await queue.enqueue(task.recordType);
+  await queue.drain();
+  expect(await count(table)).toBe(2);
+});
+
 describe("a range step does not read what it changes", () => {
+  test("in a child that goes with it", async () => {
+    const [table, child] = [await numbered(4), await numbered(4)];
+    const steps = deleteRows({
+      table,
+      where: `Id < 2 + (SELECT MIN(Id) FROM ${child})`,
+      children: [{ table: child, on: "Id" }],
+    });
+    expect((await scratch.run({ steps })).error).toContain("subquery that reads what this task changes");
+  });
+
   test("through a view", async ({ onTestFinished }) => {
     const table = await numbered(9);
     await scratch.database.query(`CREATE VIEW ${table}Oldest AS SELECT MIN(Id) AS Id FROM ${table}`);

@@ -43,6 +43,15 @@ describe("going back", () => {
     ["N = N + 1", adding],
     ["an insert", copying],
     ["an update that is made from its own row", writingBack],
+    [
+      "an update that its transform has read the target for",
+      (table) => ({
+        source: numbers(9),
+        transform: async (Id, { database }) =>
+          (await database.query(`SELECT Id, N + 1 AS N FROM ${table} WHERE Id = ${Id}`))[0],
+        sink: tableSink({ table, mode: "update" }),
+      }),
+    ],
     ["a sink that has not said", () => ({ source: numbers(9), sink: { write() {} } })],
     [
       "a transactional handler",
@@ -118,7 +127,28 @@ test("a table that was dropped and made again stops the task that was filling it
   expect(await values(table)).toHaveLength(9);
 });
 
-test("a table that has only gained a column does not", async () => {
+test("so it does for a partition that has no checkpoint of its own", async () => {
+  const table = await scratch.createTable(`${COLUMNS} , CHECK (Id <> 9)`);
+  const run = await scratch.run(
+    { source: tableSource({ table: await numbered() }), sink: tableSink({ table }) },
+    { partitions: 2 },
+  );
+  expect(await values(table)).toHaveLength(4);
+  for (const sql of [`DROP TABLE ${table}`, `CREATE TABLE ${table} (${COLUMNS})`]) await scratch.database.query(sql);
+  expect([(await retried(run)).lastError.code, await values(table)]).toEqual(["changed", []]);
+});
+
+test("a source that has gained a column stops a copy", async () => {
+  const table = await numbered();
+  const run = await halfDone({
+    source: tableSource({ table }),
+    sink: tableSink({ table: await scratch.createTable(`${COLUMNS}, Note int`) }),
+  });
+  await scratch.database.query(`ALTER TABLE ${table} ADD Note int NULL`);
+  expect((await retried(run)).lastError.changes).toMatchObject([{ name: "columns" }]);
+});
+
+test("a target that has only gained a column does not", async () => {
   const table = await scratch.createTable(COLUMNS);
   const run = await halfDone({ source: tableSource({ table: await numbered() }), sink: tableSink({ table }) });
   await scratch.database.query(`ALTER TABLE ${table} ADD Note int NULL`);
@@ -151,6 +181,24 @@ describe("a workflow's retry", () => {
     for (const each of [id, tasks.load])
       await expect(queue.retry(each)).rejects.toMatchObject({ ...REFUSED, message: expect.stringContaining("'tidy'") });
     expect((await queue.retry(id, { repeatWrites: true })).tasks.load.state).toBe("queued");
+  });
+
+  test("is refused once a task that follows a handler has written", async () => {
+    const processors = [
+      step("Load", () => Promise.reject(new Error("boom")), { maxAttempts: 1 }),
+      step("Alert"),
+      step("Tidy", emptying(await numbered())),
+    ];
+    const queue = scratch.queue(processors);
+    const { id } = await queue.enqueueWorkflow({
+      tasks: {
+        load: { recordType: "Load" },
+        alert: { recordType: "Alert", dependsOn: ["load"], when: "failed" },
+        tidy: { recordType: "Tidy", dependsOn: ["alert"] },
+      },
+    });
+    for (const _ of range(3)) await queue.drain();
+    await expect(queue.retry(id)).rejects.toMatchObject(REFUSED);
   });
 
   test("goes ahead after a `failed` handler that only reads and reports", async () => {

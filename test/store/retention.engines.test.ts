@@ -23,10 +23,11 @@ test("old outcomes are pruned with their keys and rejections, and recent ones st
 });
 
 test("a host that was given no retention keeps to the one that another has stored", async () => {
-  const patient = scratch.queue([step("Job")], { outcomeRetentionDays: 36_000 });
+  const patient = scratch.queue([step("Job")], { outcomeRetentionDays: 365 });
   const id = await patient.enqueue("Job");
   await patient.drain();
-  await age();
+  const daysAgo = new Date(Date.now() - 100 * 86_400_000).toISOString();
+  await scratch.database.query(`UPDATE ${scratch.tasks}Outcomes SET FinishedAt = '${daysAgo}'`);
   await scratch.queue([]).drain();
   expect((await patient.get(id)).state).toBe("completed");
 });

@@ -154,7 +154,8 @@ BEGIN TRANSACTION;
 UPDATE [DataProcessor].[DataTaskRequests] SET Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
+SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority, (SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId >= CAST(@id AS uniqueidentifier)
+  ORDER BY DependsOnId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY) AS NextParent
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
@@ -165,8 +166,6 @@ SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Cras
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId = CAST(@id AS uniqueidentifier)
-ORDER BY DependsOnId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
@@ -174,7 +173,8 @@ BEGIN TRANSACTION;
 UPDATE [DataProcessor].[DataTaskRequests] SET ReadCount = COALESCE((SELECT SUM(p.ReadCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), CompletedCount = COALESCE((SELECT SUM(p.CompletedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), DroppedCount = COALESCE((SELECT SUM(p.DroppedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), TotalCount = (SELECT SUM(p.TotalCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
+SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority, (SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId >= CAST(@id AS uniqueidentifier)
+  ORDER BY DependsOnId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY) AS NextParent
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
@@ -187,8 +187,6 @@ SELECT DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCo
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId = CAST(@id AS uniqueidentifier)
-ORDER BY DependsOnId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
@@ -201,7 +199,8 @@ UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCu
   Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
+SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority, (SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId >= CAST(@id AS uniqueidentifier)
+  ORDER BY DependsOnId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY) AS NextParent
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
@@ -212,8 +211,6 @@ SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Cras
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
-SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId = CAST(@id AS uniqueidentifier)
-ORDER BY DependsOnId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
 COMMIT TRANSACTION;
 
 -- ==== saveFailure (statements/claim.ts) ====
@@ -778,6 +775,10 @@ SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Cras
 
 SELECT DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount, FinishedAt FROM [DataProcessor].[DataTaskRequestsReceipts] WITH (FORCESEEK)
 WHERE RecordType = @recordType ORDER BY FinishedAt DESC;
+
+-- ==== readTime (statements/receipts.ts) ====
+
+SELECT SYSDATETIMEOFFSET() AS ReadAt;
 
 -- ==== countOnWhole (statements/rejections.ts) ====
 

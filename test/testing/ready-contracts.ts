@@ -77,6 +77,15 @@ const increments = (setting, table) =>
   ids(setting, `SELECT Id FROM ${table} WHERE Times > 0 UNION ALL SELECT Id FROM ${table} WHERE Times > 1`);
 const TARGET = `Id int NOT NULL, Text ${LONG_TEXT}`;
 
+/** Babelfish gives a query's columns in lower case. */
+function withNamesAsWritten(source) {
+  const renamed = ({ id, text, Id = id, Text = text }) => ({ Id, Text });
+  return {
+    ...source,
+    fetch: (context) => source.fetch(context).then((page) => ({ ...page, records: page.records.map(renamed) })),
+  };
+}
+
 export const READY_CONTRACTS = {
   tableSource: {
     source: spillway.tableSource,
@@ -86,7 +95,7 @@ export const READY_CONTRACTS = {
   },
 
   querySource: {
-    source: spillway.querySource,
+    source: (options) => withNamesAsWritten(spillway.querySource(options)),
     // Babelfish cannot describe a query with values. A query's plan is its writer's, so the plus keeps SQLite from sorting.
     arrange: async (setting) => ({
       sql: `SELECT * FROM ${await filled(setting)} WHERE ${either("Kind = 1", `${EXAMINED} AND +Kind = @kind`)}`,

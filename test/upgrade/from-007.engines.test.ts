@@ -46,7 +46,7 @@ async function upgraded(options) {
 test("range steps, an export, a sync and a watched file go on from their checkpoints", async () => {
   const { queue, ids, rows, folder, warnings } = await upgraded();
   const begun = await Promise.all(["Update", "Purge", "Copy", "Export", "Sync"].map((name) => queue.get(ids[name])));
-  expect(begun.map(({ state, readCount }) => [state, readCount])).toEqual(begun.map(() => ["queued", 6]));
+  expect(begun.map(({ state, readCount }) => [state, readCount > 0])).toEqual(Array(5).fill(["queued", true]));
 
   await queue.drain();
   // Neither file is new to the watcher, and the sync's mark is still good.

@@ -49,6 +49,8 @@ export class SqliteSession extends SqliteConnection implements Session {
   async giveWay(lockWaitMilliseconds: number | null): Promise<void> {
     this.#givingWay = lockWaitMilliseconds !== null;
     this.#dataVersion = undefined;
+    // Inside a transaction, each statement copies the pages that it changes to a temporary file. A short step's fit in memory.
+    this.native.pragma(`temp_store = ${this.#givingWay ? "MEMORY" : "DEFAULT"}`);
   }
 
   override async begin(options?: RequestOptions): Promise<void> {

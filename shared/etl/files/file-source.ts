@@ -54,7 +54,11 @@ export function fileSource<Item>(
   // One of these may be added with consent, since that only settles a doubt. Changing it would mix two readings.
   const given = Object.entries(options).filter(([name, value]) => DECIDE_VALUES.includes(name) && value !== undefined);
   const identity = Object.fromEntries(given.map(([name, value]) => [name, JSON.stringify(value)]));
-  const facts = { identity, options: rules.factsOf({ ...options, file: dataFileOf(options.file).name }) };
+  const facts = {
+    identity,
+    mayGroupByDots: rules.names.includes("decimalSeparator") && Object(options).decimalSeparator !== ".",
+    options: rules.factsOf({ ...options, file: dataFileOf(options.file).name }),
+  };
   const open = perClaim(async (context: Context & { destination?: Destination | undefined }) => {
     const file = await TextFile.open(options, context);
     return new FileReader(file, await learnFormat(file, context, context.destination));

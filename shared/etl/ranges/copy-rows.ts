@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
-import { keysOf, requireColumn } from "../tables/table.js";
+import { refuseSelfReading } from "../tables/self-reading.js";
+import { requireColumn } from "../tables/table.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
 import { within } from "./range-walk.js";
 import { RowCopy } from "./row-copy.js";
-import { refuseSelfReading } from "./self-reading.js";
 
 export interface CopyRowsOptions extends FilteredRangeOptions {
   /** Another table of the same database. Columns are matched by name. */
@@ -31,7 +31,7 @@ export function copyRows(options: CopyRowsOptions): Steps {
     const { table } = relation;
     const columns = options.columns && [...new Set(options.columns.map((name) => requireColumn(table, name)))];
     const copy = await RowCopy.plan(table, options.into, context, { columns });
-    await refuseSelfReading(relation, "where", options.where, { table: copy.into, unlessBy: keysOf(table) }, context);
+    await refuseSelfReading(relation, "where", options.where, { table: copy.into }, context);
     return {
       alsoWrites: [copy.into],
       identity: { action: "copy", target: copy.into.identity },

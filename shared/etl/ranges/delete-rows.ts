@@ -1,12 +1,11 @@
 import { z } from "zod";
 import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
-import { keysOf } from "../tables/table.js";
+import { refuseSelfReading } from "../tables/self-reading.js";
 import { type ChildOptions, type FamilyOptions, membersOf, planFamily } from "./family.js";
 import { Purge } from "./purge.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
 import { within } from "./range-walk.js";
-import { refuseSelfReading } from "./self-reading.js";
 
 export interface DeleteRowsOptions extends FilteredRangeOptions, FamilyOptions {
   /** A SQL condition: the rows to delete. To delete them all, say so with `1 = 1`. */
@@ -32,8 +31,13 @@ export function deleteRows(options: DeleteRowsOptions): Steps {
     await refuseSelfReading(relation, "where", options.where, { table }, context);
     const family = await planFamily({ table, key: keyset.columns }, options, context);
     const archives = membersOf(family).flatMap(({ archive }) => archive?.into ?? []);
-    for (const archive of archives)
-      await refuseSelfReading(relation, "where", options.where, { table: archive, unlessBy: keysOf(table) }, context);
+    for (const other of [
+      ...archives,
+      ...membersOf(family)
+        .slice(1)
+        .map(({ table }) => table),
+    ])
+      await refuseSelfReading(relation, "where", options.where, { table: other }, context);
     const purge = new Purge(relation, family);
     return {
       removes: true,

@@ -45,7 +45,10 @@ export function rangeSteps(
     const { relation, kept } = await openTableRelation(options, context, otherSql?.(context));
     const action = await prepare(relation, context);
     const tables = [relation.table, ...(action.alsoWrites ?? [])];
-    const watch = new TableWatch({}, tables);
+    const watch = new TableWatch(
+      {},
+      { filled: action.alsoWrites, [action.removes ? "read" : "updated"]: [relation.table] },
+    );
     return { relation, kept, action, tables, watch, walk: new RangeWalk(relation, action, watch) };
   });
 
@@ -53,13 +56,14 @@ export function rangeSteps(
     lifecycle: {
       async open(context) {
         const { relation, kept, action, tables, watch } = await claimOf(context);
+        const watched = await watch.open(context, Object(context.kept).tables);
         const ids = action.alsoWrites?.flatMap(({ objectId }) => objectId ?? []).join(", ") || undefined;
         const facts = relation.facts(rules, { ...options, ...action.options, "id of the table written": ids }, context);
         return {
           ...facts,
           identity: { ...facts.identity, ...action.identity },
-          kept,
-          changed: await watch.open(context),
+          kept: { ...kept, tables: watched.kept },
+          changed: watched.changed,
           position: isEndOf(relation, context.position) ? undefined : await endOf(relation, context),
           mostRecords: Math.min(...tables.map(relation.dialect.mostRowsLocked)),
           repeatable: Boolean(action.repeatable) && !tables.some(({ hasTriggers }) => hasTriggers),

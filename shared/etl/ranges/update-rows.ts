@@ -5,12 +5,12 @@ import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
 import { requireToWrite } from "../tables/open.js";
 import type { Relation } from "../tables/relation.js";
+import { refuseSelfReading } from "../tables/self-reading.js";
 import { namesInAssignments, spellingOf, tokensOf } from "../tables/sql-text.js";
 import { refuseMasked } from "../tables/table.js";
 import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
 import type { RangeAction } from "./range-walk.js";
 import { within } from "./range-walk.js";
-import { refuseSelfReading } from "./self-reading.js";
 
 export interface UpdateRowsOptions extends FilteredRangeOptions {
   /** What follows SET, such as `Total = Price * Quantity`. It may not change the key. */

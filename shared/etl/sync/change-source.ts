@@ -14,13 +14,13 @@ import type { TableSourceOptions } from "../tables/source.js";
 import { readingOptions } from "../tables/source.js";
 import { isIndexed, isRowVersion, requireColumn } from "../tables/table.js";
 import type { WalkedPage } from "../tables/walk.js";
-import { Walk } from "../tables/walk.js";
+import { columnsFact, Walk } from "../tables/walk.js";
 import type { Column } from "../values/column.js";
 import type { ChangeColumn, Window } from "./change-column.js";
 import { timeColumn } from "./change-time.js";
 import { keySchema, parseCursor } from "./cursor.js";
 import { rowVersionColumn } from "./row-version.js";
-import { savedMark, subjectOf, subjectSchema } from "./saved-mark.js";
+import { copyOf, copySchema, savedMark, subjectOf, subjectSchema } from "./saved-mark.js";
 
 export interface ChangeSourceOptions extends TableSourceOptions {
   /** A NOT NULL column that every insert and update sets: a `rowversion`, or a time. */
@@ -49,6 +49,7 @@ const runSchema = z.strictObject({
   after: keySchema,
   /** The highest key once the window was fixed. A row above it has changed since. */
   end: keySchema.optional(),
+  copy: copySchema.optional(),
 });
 type SyncRun = z.output<typeof runSchema>;
 
@@ -60,7 +61,12 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
   async function begin(context: Context): Promise<SyncRun> {
     const claim = await claimOf(context);
     const { subject, column, walk } = claim;
-    const window = await column.windowAfter(savedMark(subject, column, context), context);
+    const { copy, isNew } = claim.target;
+    if (isNew)
+      context.log.warn(
+        `Task ${context.taskId} reads all of '${subject.table}', because its copy is not the one that the last run wrote to.`,
+      );
+    const window = await column.windowAfter(isNew ? null : savedMark(subject, column, context), context);
     const end = walk.mayBeBounded ? await walk.relation.highestKey(context) : undefined;
     return {
       subject,
@@ -68,6 +74,7 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
       order: (await pagesByChange(claim, window, context)) ? "change" : "key",
       after: null,
       end,
+      copy,
     };
   }
 
@@ -76,13 +83,18 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
 
     lifecycle: {
       async open(context) {
-        const { walk, subject, changedBy, columns, indexed } = await claimOf(context);
+        const { walk, subject, changedBy, columns, indexed, target } = await claimOf(context);
+        Object.assign(target, await copyOf(context));
         if (!indexed) {
           context.log.warn(
             `Task ${context.taskId} has to read all of '${walk.relation.table.name}' to find what has changed. Create an index on '${changedBy.name}'.`,
           );
         }
-        const facts = walk.relation.facts(changeSourceRules, { ...options, changedBy: undefined }, context);
+        const facts = walk.relation.facts(
+          changeSourceRules,
+          { ...options, changedBy: undefined, columns: columnsFact(options, columns, context) },
+          context,
+        );
         const identity = { ...facts.identity, changedBy: subject.changedBy };
         return { ...(await walk.open(context)), ...facts, identity, columns, kept: walk.kept, repeatsRecords: true };
       },
@@ -111,7 +123,12 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
       const page = { records: records as Item[], walk };
       // Only now: a run that never ends must leave the next one all of its window.
       if (!last)
-        return { ...page, ahead: undefined, nextCursor: null, nextState: { ...run.subject, mark: run.window.mark } };
+        return {
+          ...page,
+          ahead: undefined,
+          nextCursor: null,
+          nextState: { ...run.subject, mark: run.window.mark, ...(run.copy && { copy: run.copy }) },
+        };
       const ahead = {
         condition: allOf(walk.where, `(${rangesAfter(last).join(" OR ")})`, bound.condition),
         values: { ...values, ...bound.values, ...keyset.values("after", last) },
@@ -144,7 +161,18 @@ async function openChanges(options: ChangeSourceOptions, context: Context) {
     { changedBy, columns, where: options.where, values: relation.values },
     context,
   );
-  return { walk, changedBy, column, columns, stamp, readers, subject, indexed: isIndexed(relation.table, [changedBy]) };
+  const target: Awaited<ReturnType<typeof copyOf>> = {};
+  return {
+    target,
+    walk,
+    changedBy,
+    column,
+    columns,
+    stamp,
+    readers,
+    subject,
+    indexed: isIndexed(relation.table, [changedBy]),
+  };
 }
 
 /** The order of change reads least, unless each page would sort the table or many rows with one stamp. By key, a run reads it once. */

@@ -66,7 +66,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
   const { mend = false, ...tables } = options;
   const open = perClaim(async (context) => {
     const pair = await TablePair.open(tables, context);
-    const watch = new TableWatch(options.with, [pair.copy.walked.table]);
+    const watch = new TableWatch(options.with, { updated: mend ? [pair.copy.walked.table] : [] });
     return { pair, watch, mender: mend ? new Mender(pair, options.with) : undefined };
   });
 
@@ -91,7 +91,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
         return {
           ...facts,
           identity: { ...facts.identity, ...own },
-          changed: await watch.open(context),
+          changed: (await watch.open(context)).changed,
           mostRecords: LARGEST_STEP,
         };
       },

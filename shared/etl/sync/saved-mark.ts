@@ -3,8 +3,12 @@ import { digestOf } from "../../basics/digest.js";
 import { unrecoverable } from "../../basics/errors.js";
 import { lenientJson } from "../../basics/json.js";
 import { shorten } from "../../basics/text.js";
+import { handleOf } from "../../database/database.js";
 import type { Values } from "../../database/driver.js";
 import type { Context } from "../../processor/context.js";
+import type { OpenContext } from "../../processor/lifecycle.js";
+import type { Ask } from "../tables/dialect.js";
+import { dialectOf, findTable } from "../tables/open.js";
 import type { Relation } from "../tables/relation.js";
 import type { Column } from "../values/column.js";
 import type { ChangeColumn } from "./change-column.js";
@@ -13,7 +17,9 @@ import type { ChangeColumn } from "./change-column.js";
 export const subjectSchema = z.strictObject({ table: z.string(), changedBy: z.string(), selection: z.string() });
 export type Subject = z.output<typeof subjectSchema>;
 
-const stateSchema = subjectSchema.extend({ mark: z.string().nullable() });
+export const copySchema = z.strictObject({ table: z.string(), generation: z.number() });
+
+const stateSchema = subjectSchema.extend({ mark: z.string().nullable(), copy: copySchema.optional() });
 
 interface RowsRead {
   changedBy: Column;
@@ -59,6 +65,26 @@ export function savedMark(subject: Subject, column: ChangeColumn, { state, log, 
   }
   if (saved.mark !== null && !column.isMark(saved.mark)) throw notOurs(state);
   return saved.mark;
+}
+
+/** The table that a run's sink fills, as it is now, and whether it is another than the last run's. */
+export async function copyOf({
+  destination,
+  state,
+  signal,
+}: OpenContext): Promise<{ copy?: z.output<typeof copySchema>; isNew?: boolean }> {
+  const name = destination?.identity?.table;
+  const database = destination && handleOf(destination.database);
+  const table = name && database && (await findTable({ table: name }, { database, signal }));
+  if (!table) return {};
+  const { witnessing } = dialectOf(database);
+  const ask: Ask = (sql, values) =>
+    database.use((connection, limits) => connection.query(sql, values, limits), { signal });
+  const earlier = stateSchema.safeParse(state).data?.copy;
+  return {
+    copy: { table: name, generation: await witnessing.generation(ask, table) },
+    isNew: earlier && (earlier.table !== name || (await witnessing.isRemadeSince(ask, table, earlier.generation))),
+  };
 }
 
 function notOurs(state: unknown): Error {

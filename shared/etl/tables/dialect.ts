@@ -56,6 +56,9 @@ export interface Witnessing {
   /** @param row values that find the row that was last written. Undefined if the table's `objectId` does instead. */
   take(ask: Ask, table: Table, row: Row | undefined): Promise<Json | undefined>;
   holds(ask: Ask, table: Table, witness: Json | undefined, isLast: boolean): Promise<boolean>;
+  /** For where no row is known: a number for the table as it is now, and whether a table that was being filled has been made again since. */
+  generation(ask: Ask, table: Table): Promise<number>;
+  isRemadeSince(ask: Ask, table: Table, generation: number): Promise<boolean>;
 }
 
 /** What the ready sources, sinks and steps need from an engine. */

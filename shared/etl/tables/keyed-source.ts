@@ -8,7 +8,7 @@ import { fieldsOf, Reader } from "./reader.js";
 import { allOf } from "./relation.js";
 import { shareOf } from "./share.js";
 import type { LockOption, WalkedPage } from "./walk.js";
-import { Walk } from "./walk.js";
+import { columnsFact, Walk } from "./walk.js";
 
 interface KeyedClaim {
   walk: Walk;
@@ -40,7 +40,12 @@ export function keyedSource<Item>(
         const { relation, kept } = walk;
         const opened = await walk.open(context);
         if (walk.mayBeBounded && kept.end === undefined) kept.end = await relation.highestKey(context);
-        return { ...opened, ...relation.facts(rules, options, context), columns, kept };
+        return {
+          ...opened,
+          ...relation.facts(rules, { ...options, columns: columnsFact(options, columns, context) }, context),
+          columns,
+          kept,
+        };
       },
       flush: async (context) => (await claimOf(context)).walk.watch.flush(context),
     },

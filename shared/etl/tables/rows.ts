@@ -18,7 +18,7 @@ interface Field {
 export interface Readings {
   other: Reading;
   /** For a page of a file in which everything is text, with the file's rows that a record may come from. */
-  file?: { reading: Reading; cellsOf(record: unknown): readonly Cells[] } | undefined;
+  file?: { reading: Reading; nearby: readonly Cells[]; cellsOf(record: unknown): readonly Cells[] } | undefined;
 }
 
 const NO_CELLS: Cells[] = [];
@@ -128,7 +128,7 @@ export class RowMaker {
       name,
       column,
       convert: file
-        ? converterByProvenance(column, name, { ofFile: file.reading, other })
+        ? converterByProvenance(column, name, { ofFile: file.reading, other, nearby: file.nearby })
         : converterFor(column, other),
     };
   }

@@ -8,10 +8,9 @@ import { RejectRecord, RejectRecords } from "../../processor/signals.js";
 import { OptionRules, READY_BATCH_SIZE, textFormatOptions } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
 import type { Column } from "../values/column.js";
-import { patternReader } from "../values/date-pattern.js";
-import type { Reading, TextFormat, TextPage } from "../values/reading.js";
+import type { TextFormat, TextPage } from "../values/reading.js";
 import type { BulkWrite, WriteMode } from "./dialect.js";
-import { BadRows, matchesByKey } from "./dialect.js";
+import { BadRows, matchesByKey, updatedColumns } from "./dialect.js";
 import {
   databaseFacts,
   databaseFor,
@@ -21,7 +20,7 @@ import {
   type TableLocation,
   tableOptions,
 } from "./open.js";
-import type { Readings } from "./rows.js";
+import { readingsFor } from "./readings.js";
 import { isAmong, RowMaker } from "./rows.js";
 import type { Table } from "./table.js";
 import { findColumn, isIndexed, keyColumns, loosely, needsValue } from "./table.js";
@@ -54,6 +53,7 @@ export const tableSinkRules = new OptionRules(
 export function tableSink<Item extends object = object>(options: TableSinkOptions): Sink<NoInfer<Item>> {
   tableSinkRules.check(options);
   const { mode = "insert", ignore = [] } = options;
+  const recentCells: TextPage["cells"][] = [];
   const claimOf = perClaim(async (context) => {
     const table = await openTable(options, context);
     const key = mode === "insert" ? [] : keyColumns(table, options.key);
@@ -62,7 +62,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
         `Task ${context.taskId} has to read all of '${table.name}' for every batch, and cannot keep an application from adding the same key. Create an index on '${key[0].name}'.`,
       );
     }
-    return { table, key, watch: new TableWatch(options, [table]) };
+    return { table, key, watch: new TableWatch(options, { filled: [table] }) };
   });
 
   async function open(context: OpenContext): Promise<Opened> {
@@ -75,7 +75,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
     return {
       identity: { table: table.identity },
       options: tableSinkRules.factsOf({ ...options, ...resolved }),
-      changed: await watch.open(context),
+      ...(await watch.open(context, context.kept)),
       fateOf: (field) => (isAmong(ignore, field) ? "ignored" : findColumn(table, field) && "stored"),
       transactional: true,
       repeatable: mode !== "insert" && !table.hasTriggers,
@@ -90,12 +90,17 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
     async write(records, context) {
       const { table, key, watch } = await claimOf(context);
       const database = databaseFor(options, context);
-      const groups = new RowMaker(table, mode, key, ignore, await readingsFor(options, context)).group(records);
+      const groups = new RowMaker(table, mode, key, ignore, await readingsFor(options, context, recentCells)).group(
+        records,
+      );
       const bulk = { table, mode, key, groups };
       const adds = groups.some((group) => !matchesByKey(bulk, group));
       if (adds) refuseDoubling(options, table, context);
-      const isRead =
-        (await (Object(context.page?.fetched) as Partial<WalkedPage>).walk?.mayRead(table, database, context)) ?? false;
+      const { walk } = Object(context.page?.fetched) as Partial<WalkedPage>;
+      const isRead = (await walk?.mayRead(table, database, context)) ?? false;
+      const updated = groups.flatMap((group) => updatedColumns(bulk, group));
+
+      if (isRead) await walk?.refuseReading(table, mode === "update" ? updated : undefined, context);
       const repeatable = context.page && !adds && !isRead && !table.hasTriggers;
       database.noteWrite({ repeatable, sparesSource: !isRead && !table.hasTriggers });
 
@@ -114,35 +119,11 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
   };
 }
 
-/** The sink's own options hold for all text. A file's hold only for the file's. */
-async function readingsFor(
-  { dateOrder, dateFormat, decimalSeparator }: TableSinkOptions,
-  { page }: WriteContext,
-): Promise<Readings> {
-  const { textFormat, cells } = Object(page?.fetched) as Partial<TextPage>;
-  const reading = async (format: TextFormat): Promise<Reading> => ({
-    ...format,
-    dateOrder: dateOrder ?? format.dateOrder,
-    decimalSeparator: decimalSeparator ?? format.decimalSeparator,
-    dateFormat: dateFormat ?? format.dateFormat,
-    readByPattern: await patternReader(dateFormat ?? format.dateFormat),
-    fromText: textFormat !== undefined,
-  });
-  const other = await reading({ marksNull: textFormat?.marksNull });
-  if (!textFormat || !cells) return { other };
-  const all = [...cells.values()];
-  const cellsOf = (record: unknown) => {
-    const own = cells.get(record) ?? cells.get(page?.originOf(record));
-    return own ? [own] : all;
-  };
-  return { other, file: { reading: await reading(textFormat), cellsOf } };
-}
-
 /** An insert cannot tell a record that it has written before from a new one. */
 function refuseDoubling(options: TableSinkOptions, { name }: Table, context: WriteContext): void {
   const { page, database } = context;
   if (!page) return;
-  if (page.repeatsRecords && options.mode !== "insert") {
+  if (page.source.repeatsRecords && options.mode !== "insert") {
     throw unrecoverable(
       `The source gives a row again when it changes, and each would be added to '${name}' once more. Set \`mode\` to "upsert" ` +
         'with a key that the records have, or to "insert" if you mean that.',

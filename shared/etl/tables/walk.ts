@@ -7,12 +7,14 @@ import { areOneDatabase } from "../../database/open.js";
 import type { Context } from "../../processor/context.js";
 import type { OpenContext, Opened } from "../../processor/lifecycle.js";
 import type { FetchContext } from "../../processor/parts.js";
+import type { Column } from "../values/column.js";
 import type { Key, KeyRange } from "./keyset.js";
 import { limitsFor } from "./open.js";
 import type { Kept, OpenedRelation } from "./open-relation.js";
 import type { PageQuery, Reader, RowPage } from "./reader.js";
 import type { Condition, Relation } from "./relation.js";
 import { allOf } from "./relation.js";
+import { refuseSelfReading, refuseSelfReadingQuery } from "./self-reading.js";
 import type { Table } from "./table.js";
 import { TableWatch } from "./table-watch.js";
 
@@ -42,6 +44,7 @@ export class Walk {
   mayBeBounded = false;
   /** What is written may end up among what is read, so rows past the highest key of the beginning are left out. */
   #isBounded = false;
+  readonly #foundSafe = new Set<string>();
   #namesView: boolean | undefined;
   readonly #sameDatabase = new Map<Driver, boolean>();
 
@@ -51,7 +54,9 @@ export class Walk {
     private readonly options: LockOption,
   ) {
     [this.relation, this.kept, this.where] = [relation, kept, relation.where];
-    this.watch = new TableWatch(relation.described.location, relation.described.query ? [] : [relation.table]);
+    this.watch = new TableWatch(relation.described.location, {
+      read: relation.described.query ? [] : [relation.table],
+    });
   }
 
   async avoidSorting(reader: Reader, context: Context): Promise<void> {
@@ -59,7 +64,7 @@ export class Walk {
       this.where = this.relation.dialect.unindexed(this.where);
   }
 
-  async open(context: OpenContext): Promise<Pick<Opened, "lock" | "mostRecords" | "changed">> {
+  async open(context: OpenContext): Promise<Pick<Opened, "lock" | "mostRecords">> {
     const { relation } = this;
     const { destination, transactional } = context;
     const written = destination?.identity?.table;
@@ -72,7 +77,8 @@ export class Walk {
     this.#isBounded = !destination || writesBack;
     const mostRecords = lock ? relation.dialect.mostRowsLocked(relation.table) : undefined;
     this.mayBeBounded = this.#isBounded || transactional;
-    return { lock, mostRecords, changed: await this.watch.open(context) };
+    await this.watch.open(context);
+    return { lock, mostRecords };
   }
 
   /** It is this table, or its query names it. */
@@ -103,6 +109,17 @@ export class Walk {
     this.#namesView ??= named.size > 0 && (await relation.query(context, relation.dialect.listViews)).some(isView);
     const isNamed = table.identity === relation.table.identity || named.has(table.name.toLowerCase());
     return (isNamed || this.#namesView) && this.#isIn(database, context);
+  }
+
+  /** Throws if its rows would depend on what earlier pages have written. With no `columns`, rows are added. */
+  async refuseReading(table: Table, columns: Column[] | undefined, context: Context): Promise<void> {
+    const { relation } = this;
+    const changed = { table, columns: columns?.map(({ name }) => name) };
+    const asked = JSON.stringify([table.identity, changed.columns]);
+    if (this.#foundSafe.has(asked)) return;
+    if (relation.described.query) refuseSelfReadingQuery(relation, changed, context);
+    else await refuseSelfReading(relation, "where", relation.where?.slice(1, -1), changed, context);
+    this.#foundSafe.add(asked);
   }
 
   /** @param end the highest key at the beginning, if it was looked for. */
@@ -150,4 +167,13 @@ export class Walk {
       { options: ["lock"] },
     );
   }
+}
+
+/** With a sink, a column that the table gains would be written for the later rows only. */
+export function columnsFact(
+  options: { columns?: readonly string[] | undefined },
+  columns: string[],
+  { destination }: OpenContext,
+): string | undefined {
+  return options.columns || destination ? columns.join(", ") : undefined;
 }

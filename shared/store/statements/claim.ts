@@ -6,7 +6,7 @@ import type { Sql } from "../sql.js";
 import { fencedChange } from "../sqlserver/fenced-change.js";
 import type { StopRequest } from "../states.js";
 import type { ErrorDetail } from "../task.js";
-import { type Counts, KEPT_COLUMNS, maybe, type StoredTask, taskColumns, toTask } from "../task.js";
+import { type Counts, KEPT_COLUMNS, maybe, type StoredTask, taskColumns, toId, toTask } from "../task.js";
 import type { Tuning } from "../tuning.js";
 import type { Writes } from "../writes.js";
 import { eventFor } from "./history.js";
@@ -69,9 +69,9 @@ function fence({ dialect }: Sql): string {
   return `DataTaskId = ${dialect.id("@id")} AND Owner = @owner AND ${dialect.holdsLock}`;
 }
 
-function statusQuery({ dialect, tables }: Sql, lockHeld = dialect.holdsLock): string {
+function statusQuery({ dialect, tables }: Sql, { lockHeld = dialect.holdsLock, more = "" } = {}): string {
   return `
-    SELECT CASE WHEN ${lockHeld} THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
+    SELECT CASE WHEN ${lockHeld} THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority${more}
     FROM (SELECT 1 AS One) one LEFT JOIN ${tables.tasks} t ${dialect.noWait} ON t.DataTaskId = ${dialect.id("@id")}`;
 }
 
@@ -118,7 +118,10 @@ export async function readStatus(sql: Sql, key: ClaimKey): Promise<ClaimStatus> 
 
 /** As `readStatus`, from another connection, which can tell only that someone holds the lock. */
 export async function readStatusFromOutside(sql: Sql, key: ClaimKey): Promise<ClaimStatus> {
-  return toStatus(key, await sql.query(statusQuery(sql, sql.dialect.isLocked(sql.dialect.id("@id"))), { ...key }));
+  return toStatus(
+    key,
+    await sql.query(statusQuery(sql, { lockHeld: sql.dialect.isLocked(sql.dialect.id("@id")) }), { ...key }),
+  );
 }
 
 const OUTPUTS = "Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes)";
@@ -298,6 +301,9 @@ export async function saveCompletion(
   );
   const own = lastStep ? checkpointAssignments(sql) : OUTPUTS;
   const completing = `${tables.tasks} WHERE ${fence(sql)} AND Wish IS NULL`;
+  // Asked for an equal id, a planner that has seen one parent with many children expects a scan to find one at once.
+  const nextParent = `SELECT DependsOnId FROM ${tables.dependencies} ${dialect.noWait} WHERE DependsOnId >= ${id}
+    ORDER BY DependsOnId ${dialect.firstRows(1)}`;
   const receipt = `INSERT INTO ${tables.receipts} (${RECEIPT_COLUMNS}, FinishedAt)
     SELECT ${RECEIPT_COLUMNS}, ${dialect.now} FROM ${completing}`;
   const rows = await sql.batch(
@@ -307,17 +313,15 @@ export async function saveCompletion(
          NotNeeded = @notNeeded
        WHERE ${fence(sql)}`,
       ...stateStatements(sql, { state }),
-      statusQuery(sql),
+      statusQuery(sql, { more: `, (${nextParent}) AS NextParent` }),
       `INSERT INTO ${tables.outcomes} (${KEPT_COLUMNS}, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
        SELECT ${KEPT_COLUMNS}, CreatedAt, StartedAt, CheckpointAt, ${dialect.now} FROM ${completing}`,
       ...(keepsReceipt ? [receipt] : []),
       `INSERT INTO ${tables.changes} (DataTaskId) SELECT DataTaskId FROM ${completing}`,
       `DELETE FROM ${completing}`,
       `UPDATE ${tables.tasks} SET Owner = NULL WHERE ${fence(sql)}`,
-      `SELECT DependsOnId FROM ${tables.dependencies} ${dialect.noWait} WHERE DependsOnId = ${id}
-       ORDER BY DependsOnId ${dialect.firstRows(1)}`,
     ],
     { ...key, ...(lastStep && checkpointValues(lastStep)), notNeeded, state, result, writes },
   );
-  return { ...toStatus(key, rows), hasDependents: rows.length > 1 };
+  return { ...toStatus(key, rows), hasDependents: toId(rows[0]?.NextParent) === key.id };
 }

@@ -27,3 +27,9 @@ export async function readReceipts(sql: Sql, recordType: string): Promise<Receip
     finishedAt: toDate(row.FinishedAt).toISOString(),
   }));
 }
+
+/** By the clock that stamps receipts and checkpoints. */
+export async function readTime(sql: Sql): Promise<string> {
+  const [row] = await sql.query(`SELECT ${sql.dialect.now} AS ReadAt`);
+  return toDate(row?.ReadAt).toISOString();
+}

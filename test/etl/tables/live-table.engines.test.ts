@@ -166,7 +166,7 @@ describe("a dynamic data mask", () => {
 
   test.for([
     ["under another name", "SELECT Id, Email AS Address FROM People", "Email"],
-    ["in an expression", "SELECT Id, LOWER(Email) AS Address FROM People", null],
+    ["in an expression", "SELECT Id, LOWER(Email) AS Address FROM People", ""],
   ])("is refused for a query that gives it %s", async ([, sql, source], { onTestFinished }) => {
     const column = (name, source_column) => ({
       name,

@@ -41,6 +41,10 @@ async function readRow(
 export const witnessing: Witnessing = {
   take: async (ask, table, row) => ({ schema: await schemaVersion(ask), row: await readRow(ask, table, row) }),
 
+  generation: schemaVersion,
+  isRemadeSince: async (ask, table, generation) =>
+    generation !== (await schemaVersion(ask)) && !(await readRow(ask, table, undefined, 0)),
+
   async holds(ask, table, witness) {
     const { schema, row } = Object(witness) as Witness;
     if (!row || schema === (await schemaVersion(ask))) return true;

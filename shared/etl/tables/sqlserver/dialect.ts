@@ -12,6 +12,8 @@ export const sqlServerTables: TableDialect = {
   describe,
   describeQuery,
   witnessing: {
+    generation: async (_, { objectId }) => Number(objectId),
+    isRemadeSince: async (_, { objectId }, generation) => objectId !== generation,
     take: async () => undefined,
     // Each claim begins by comparing the id, which leaves only what happens during the last one.
     holds: async (ask, { quoted, objectId }, _, isLast) =>
