@@ -155,7 +155,6 @@ export default async function* ({ engine, rows, rounds = ROUNDS[engine] }) {
     const orders = await createOrders(scratch, rows);
     yield* againstBareLoop(scratch, orders, rows, rounds);
     if (engine === "sqlserver") yield* roundTrips(scratch, orders);
-    if (process.env.ONLY) return;
     yield* applicationsWait(scratch, orders, rows, rounds);
     yield* costOfLock(scratch, orders, rows, rounds);
   } finally {

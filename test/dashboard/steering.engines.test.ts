@@ -119,6 +119,38 @@ describeInBrowser("steering from the dashboard", (open) => {
     expect(job.handled).toEqual(range(30));
   });
 
+  test("going back over writes is refused in the dialog, until the operator agrees to repeat them", async () => {
+    const table = await scratch.createTable("N int");
+    const night = { hasFailed: false };
+    const processor = defineProcessor({
+      recordType: "Load",
+      producerBatchSize: 2,
+      source: numbers(3),
+      transactional: true,
+      async handle(n, { database }) {
+        await database.execute(`INSERT INTO ${table} VALUES (${n})`);
+        if (n < 3 || night.hasFailed) return;
+        night.hasFailed = true;
+        throw new Error("The warehouse went away");
+      },
+    });
+    const { queue, url } = await serve(scratch, [processor]);
+    const id = await queue.enqueue("Load");
+    await queue.drain();
+    const page = await open(`${url}#/tasks/${id}`);
+
+    await button(page, "Retry").click();
+    await page.getByLabel("The beginning").check();
+    await button(page, "Retry task").click();
+    await expectText(page.getByRole("dialog").getByRole("alert")).toContain("repeatWrites");
+    expect((await queue.get(id)).state).toBe("failed");
+    await page.getByLabel("Go back even if").check();
+    await button(page, "Retry task").click();
+    await expectText(region(page, "Status")).toMatch(/^queued/);
+    await queue.drain();
+    expect(await scratch.column(`SELECT N FROM ${table} ORDER BY N`)).toEqual([1, 1, 2, 2, 3]);
+  });
+
   test("each failed partition is named, and is retried while another still runs", async () => {
     const broken = new Set([2, 3]);
     const slow = gate();

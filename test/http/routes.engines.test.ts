@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { createQueue, defineProcessor, openDatabase, RejectRecord } from "../../shared/index.js";
+import { createQueue, defineProcessor, openDatabase, RejectRecord, updateRows } from "../../shared/index.js";
 import { taskView } from "../../shared/queue/view.js";
 import { loggerFrom } from "../../shared/reporting/logging.js";
 import { step, useScratch } from "../support/harness.js";
@@ -170,4 +170,29 @@ test("a task is tuned and traced, a repeated key says so, and a route acts only 
   const statuses = [];
   for (const path of removals) statuses.push((await call(`DELETE ${path}`)).status);
   expect(statuses).toEqual([404, 404, 204, 404]);
+});
+
+test("a task that has changed names the change as data, and goes on with acceptChange", async () => {
+  const table = await scratch.createTable("Id int NOT NULL PRIMARY KEY, N int CHECK (N < 9)");
+  await scratch.database.query(`INSERT INTO ${table} VALUES (1, 0), (2, 8)`);
+  let set = "N = N + 1";
+  const backfill = defineProcessor({ recordType: "Fill", steps: () => updateRows({ table, set }) });
+  const queue = scratch.queue([backfill], NEVER);
+  const { call } = await serve(queue);
+  const id = await queue.enqueue(backfill);
+  const retried = async (body) => {
+    await call(`POST tasks/${id}/retry`, body);
+    await queue.drain();
+    return (await call(`GET tasks/${id}`)).body;
+  };
+  await queue.drain();
+  set = "N = 5";
+
+  expect(await call(`POST tasks/${id}/retry`, { cursor: null })).toMatchObject({
+    status: 409,
+    body: { code: "repeats-writes", options: ["repeatWrites"] },
+  });
+  expect((await retried({})).lastError).toMatchObject({ code: "changed", changes: [{ name: "set", now: "n=5" }] });
+  expect((await retried({ acceptChange: true })).state).toBe("completed");
+  expect(await scratch.column(`SELECT N FROM ${table} ORDER BY Id`)).toEqual([1, 5]);
 });
