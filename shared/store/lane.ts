@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { RequestOptions, Row, Session } from "../database/driver.js";
 import type { Transaction } from "../database/transaction.js";
@@ -44,7 +44,7 @@ export class Lane {
   /** Takes the locks, reads eligibility again and leaves the marker, in one request. */
   async claim(id: string, pool: Pool | undefined): Promise<ClaimResult> {
     const lock = TASK_LOCK_PREFIX + id.replaceAll("-", "");
-    const key = { id, lock, owner: `${PROCESS}/${randomBytes(6).toString("hex")}` };
+    const key = { id, lock, owner: `${PROCESS}/${randomUUID().slice(-12)}` };
     const locks = { task: lock, pool: pool && { name: `Spillway.Pool.${pool.name}.`, slots: pool.limit } };
     let refusal: "refused" | "pool-full" = "refused";
     const underLock = this.#batchingBy(async (work, limits) => {

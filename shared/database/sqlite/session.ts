@@ -51,6 +51,8 @@ export class SqliteSession extends SqliteConnection implements Session {
     this.#dataVersion = undefined;
     // Inside a transaction, each statement copies the pages that it changes to a temporary file. A short step's fit in memory.
     this.native.pragma(`temp_store = ${this.#givingWay ? "MEMORY" : "DEFAULT"}`);
+    // Each checkpoint of the log waits for the disk twice, and a few steps fill SQLite's default of 1,000 pages.
+    this.native.pragma(`wal_autocheckpoint = ${this.#givingWay ? 8000 : 1000}`);
   }
 
   override async begin(options?: RequestOptions): Promise<void> {
