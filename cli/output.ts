@@ -1,4 +1,4 @@
-import { printable, shorten } from "../shared/basics/text.js";
+import { counted, inBytes, printable, shorten } from "../shared/basics/text.js";
 import type { TaskView } from "../shared/queue/view.js";
 import { loggerFrom } from "../shared/reporting/logging.js";
 import { withRetryFlags } from "./flags.js";
@@ -17,11 +17,11 @@ export function sayJson(value: unknown): void {
   for (const line of JSON.stringify(value, null, 2).split("\n")) say(line);
 }
 
-export function sayTable(rows: (string | number)[][]): void {
+export function sayTable(rows: (string | number)[][], print = say): void {
   const cells = rows.map((row) => row.map((cell) => printable(String(cell))));
   const widths = (cells[0] ?? []).map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0)));
   for (const row of cells)
-    say(
+    print(
       row
         .map((cell, column) => cell.padEnd(widths[column] ?? 0))
         .join("  ")
@@ -71,6 +71,7 @@ export function sayTask(task: TaskView): void {
     "Exclusive key": task.exclusiveKey || null,
     Result: task.result === null ? null : JSON.stringify(task.result),
     Records: `${progressOf(task)} read, ${digits(task.completedCount)} written, ${digits(task.rejectedCount)} rejected, ${digits(task.droppedCount)} dropped`,
+    Undo: task.undo && `${counted(task.undo.rows, "row")}, ${inBytes(task.undo.bytes)}, until ${task.undo.until}`,
     Attempts: `${task.attempts} of ${task.maxAttempts}${task.crashes > 0 ? `; crashes in a row: ${task.crashes}` : ""}`,
     Tuned: listed(task.tuning, (name, value) => value !== null && `${name} ${value}`),
     Partitions:

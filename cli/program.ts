@@ -18,6 +18,7 @@ import { addServe } from "./commands/serve.js";
 import { addShow } from "./commands/show.js";
 import { addState } from "./commands/state.js";
 import { addTune } from "./commands/tune.js";
+import { addUndo } from "./commands/undo.js";
 import { addWorkflows } from "./commands/workflows.js";
 import { EXIT, EXIT_HELP, exitCodeFor } from "./exit.js";
 import { withRetryFlags } from "./flags.js";
@@ -31,6 +32,7 @@ const COMMANDS = [
   addEnqueue,
   addBackfill,
   addPurge,
+  addUndo,
   addImport,
   addExport,
   addList,

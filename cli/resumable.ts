@@ -17,6 +17,7 @@ import type { Settings } from "../shared/settings/settings.js";
 import type { Runtime } from "../shared/store/runtime.js";
 import type { Receipt } from "../shared/store/statements/receipts.js";
 import { readReceipts } from "../shared/store/statements/receipts.js";
+import { readUndo } from "../shared/store/statements/undos.js";
 import type { StoredTask } from "../shared/store/task.js";
 import { hasBegun } from "../shared/store/task.js";
 import type { Writes } from "../shared/store/writes.js";
@@ -50,6 +51,8 @@ export interface Job {
   isUndone?(): Promise<boolean>;
   /** Throws if other work is in the way. */
   requireRoom?(queue: Queue, hasRunBefore: boolean): Promise<void>;
+  /** Just before a new task begins, and before an unfinished one makes way for it. It may throw, or give more parameters. */
+  beforeStart?(command: ResumableCommand): Promise<object>;
   /** Deletes what a task that has been removed has left behind. */
   discard?(id: string): Promise<void>;
 }
@@ -88,6 +91,7 @@ export class ResumableCommand {
       logger: quietLogger,
     });
     this.#runtime = runtimeOf(this.queue);
+    this.#runtime.registry.dropBuiltIn();
     if (job.findDone) this.#runtime.registry.keepReceiptsOf(job.processor.recordType);
   }
 
@@ -98,7 +102,10 @@ export class ResumableCommand {
   }
 
   /** Opens its parts as its task will. */
-  look<Result>(use: (plan: Plan, context: Context) => Awaitable<Result>, task?: StoredTask): Promise<Result> {
+  look<Result>(
+    use: (plan: Plan, context: Context) => Awaitable<Result>,
+    task?: StoredTask | Pick<StoredTask, "parameters">,
+  ): Promise<Result> {
     return lookAt(this.#runtime, this.job.processor, task, use);
   }
 
@@ -113,8 +120,13 @@ export class ResumableCommand {
     const done = unfinished || flags.again ? undefined : await job.findDone?.(finished);
     if (done) return { done };
     await job.requireRoom?.(queue, finished.length > 0 || (unfinished !== undefined && !flags.again));
-    const resumes = unfinished && (await this.#resumeOrRemove(unfinished, writesOf(unfinished, writes), flags));
-    const id = resumes ? unfinished.id : await this.#enqueue(last?.id ?? finished[0]?.id, flags);
+    const resumes = unfinished && (await this.#resumeIfAsked(unfinished, writesOf(unfinished, writes), flags));
+    const more = resumes ? undefined : await job.beforeStart?.(this);
+    if (unfinished && !resumes) {
+      await this.#stop(unfinished);
+      await this.#remove(unfinished.id);
+    }
+    const id = resumes ? unfinished.id : await this.#enqueue(last?.id ?? finished[0]?.id, flags, more);
     const task = await runToEnd(queue, id);
     if (task.state !== "failed" || task.readCount > 0 || task.lastError?.phase !== "setup") return { task };
     await this.#remove(id);
@@ -136,6 +148,7 @@ export class ResumableCommand {
   async #finished(last: StoredTask | undefined): Promise<Receipt[]> {
     const receipts = await this.#runtime.store.run(readReceipts, this.job.processor.recordType);
     if (last?.standing !== "completed" || receipts.some(({ id }) => id === last.id)) return receipts;
+    if ((await this.#runtime.store.run(readUndo, last.id))?.standing === "undone") return receipts;
     return [
       {
         ...last,
@@ -146,8 +159,17 @@ export class ResumableCommand {
     ];
   }
 
-  /** True if the task is to go on. Otherwise it has been removed, to make way for a new one. */
-  async #resumeOrRemove(task: StoredTask, writes: Writes, flags: ResumeFlags): Promise<boolean> {
+  /** True if the task is to go on. Otherwise it may make way for a new one. */
+  async #resumeIfAsked(task: StoredTask, writes: Writes, flags: ResumeFlags): Promise<boolean> {
+    const undo = await this.#runtime.store.run(readUndo, task.id);
+    if (undo?.standing === "undone") return false;
+    if (undo?.standing === "undoing")
+      throw conflict(`Task ${task.id} is half undone. Finish that first: spillway undo ${task.id}`);
+    if (undo?.standing === "conflicted" && !(flags.again && flags.repeatWrites))
+      throw conflict(
+        `Task ${task.id} has been undone, but for some conflicts, whose rows would be written a second time. To start over all the same, add --again --repeat-writes.`,
+      );
+    if (undo?.standing === "conflicted") return false;
     const began: ResumeFlags = Object(JSON.parse(task.parameters ?? "null"));
     const change = await this.#changeSince(task);
     const isAccepted = flags.acceptChange && change?.mayGoOn;
@@ -169,8 +191,6 @@ export class ResumableCommand {
         `${written}, which --again would write a second time.${goOn} If they have been undone or may be repeated, add --repeat-writes.`,
       );
     }
-    await this.#stop(task);
-    await this.#remove(task.id);
     return false;
   }
 
@@ -213,8 +233,8 @@ export class ResumableCommand {
   }
 
   /** Two commands that start together share one task. If they differ, it stops at the one that did not begin it. */
-  async #enqueue(lastId: string | undefined, { again, repeatWrites }: ResumeFlags): Promise<string> {
-    const parameters = { ...this.job.parameters, again, repeatWrites };
+  async #enqueue(lastId: string | undefined, { again, repeatWrites }: ResumeFlags, more?: object): Promise<string> {
+    const parameters = { ...this.job.parameters, ...more, again, repeatWrites };
     try {
       return await this.queue.enqueue(this.job.processor, { parameters, idempotencyKey: `after ${lastId ?? "none"}` });
     } catch (error) {

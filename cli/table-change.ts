@@ -5,6 +5,7 @@ import type { Engine } from "../shared/database/driver.js";
 import { openTable } from "../shared/etl/tables/open.js";
 import { namesIn, namesInAssignments, tokensOf } from "../shared/etl/tables/sql-text.js";
 import { azureSqlLoad, defineProcessor, deleteRows, updateRows } from "../shared/index.js";
+import type { MaxChanged } from "../shared/processor/max-changed.js";
 import type { Queue } from "../shared/queue/queue.js";
 import type { Job, ResumeFlags } from "./resumable.js";
 import { conflict } from "./resumable.js";
@@ -12,12 +13,13 @@ import { listOf, outsideAClaim } from "./workspace.js";
 
 export type TableChange = { table: string } & (
   | { command: "backfill"; set: string; where?: string | undefined }
-  | { command: "purge"; where: string; archiveTo?: string | undefined }
+  | { command: "purge"; where: string; archiveTo?: string | undefined; children?: "all" | string[] | undefined }
 );
 
 export interface ChangeOptions extends ResumeFlags {
   key?: string;
   maxRejected: number;
+  maxChanged?: MaxChanged;
   maxRecordsPerSecond?: number;
   maxCpuPercent?: number;
   maxLogWritePercent?: number;
@@ -26,20 +28,23 @@ export interface ChangeOptions extends ResumeFlags {
 /** One change to one table, which is its record type. */
 export async function changeJob(given: TableChange, options: ChangeOptions, database: Database): Promise<Job> {
   const { command, table, where } = given;
-  const { maxCpuPercent, maxLogWritePercent, maxRejected, maxRecordsPerSecond } = options;
+  const { maxCpuPercent, maxLogWritePercent, maxRejected, maxRecordsPerSecond, maxChanged } = options;
   const key = listOf(options.key);
   const identityOf = async (table: string) => (await openTable({ table }, outsideAClaim(database))).identity;
   const shown: TableChange = { ...given, table: await identityOf(table) };
-  if (shown.command === "purge" && shown.archiveTo) shown.archiveTo = await identityOf(shown.archiveTo);
+  if (shown.command === "purge" && shown.archiveTo && !shown.archiveTo.includes("{table}"))
+    shown.archiveTo = await identityOf(shown.archiveTo);
   const recordType = recordTypeOf(shown, database.engine);
   return {
     command,
     processor: defineProcessor({
       recordType,
-      steps:
-        given.command === "backfill"
-          ? updateRows({ table, key, set: given.set, where })
-          : deleteRows({ table, key, where: given.where, archiveTo: given.archiveTo }),
+      steps({ parameters }) {
+        const common = { table, key, maxChanged, undo: Object(parameters).undo === true };
+        return given.command === "backfill"
+          ? updateRows({ ...common, set: given.set, where })
+          : deleteRows({ ...common, where: given.where, archiveTo: given.archiveTo, children: given.children });
+      },
       throttle: (maxCpuPercent ?? maxLogWritePercent) ? azureSqlLoad({ maxCpuPercent, maxLogWritePercent }) : undefined,
       maxRejected,
       maxRecordsPerSecond,

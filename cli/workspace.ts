@@ -7,6 +7,8 @@ import { hasCode, invalid, messageOf, SpillwayError } from "../shared/basics/err
 import type { Database, DatabaseHandle } from "../shared/database/database.js";
 import { createDatabase, sqlitePathOf } from "../shared/database/open.js";
 import type { Context } from "../shared/processor/context.js";
+import type { MaxChanged } from "../shared/processor/max-changed.js";
+import { maxChangedSchema } from "../shared/processor/max-changed.js";
 import { createQueue, type Queue, type QueueOptions } from "../shared/queue/queue.js";
 import type { Logger } from "../shared/reporting/logging.js";
 import { readSettings, type Settings } from "../shared/settings/settings.js";
@@ -114,3 +116,9 @@ export const outsideAClaim = (database: Database): Pick<Context, "database" | "s
   database,
   signal: new AbortController().signal,
 });
+
+export function countOrShare(text: string): MaxChanged {
+  const parsed = maxChangedSchema.safeParse(/^\d+$/.test(text) ? Number(text) : text);
+  if (!parsed.success) throw new InvalidArgumentError("Expected a whole number from 0, or a share such as 5%.");
+  return parsed.data;
+}

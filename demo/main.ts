@@ -7,6 +7,7 @@ import { withDatabase } from "../cli/workspace.js";
 import { messageOf } from "../shared/basics/errors.js";
 import { createQueue, type Database, migrate, readSettings, type WorkflowView } from "../shared/index.js";
 import { CREDIT, createTables, writeFlightsFile } from "./data.js";
+import { makeAndUndoMistake } from "./mistake.js";
 import { processors, workflow } from "./processors.js";
 
 async function call(url: string, init?: RequestInit): Promise<unknown> {
@@ -51,11 +52,13 @@ async function main(stay: boolean): Promise<void> {
     await createTables(database);
     await writeFlightsFile();
     const signal = interruption();
-    const host = await startLocalHost(createQueue({ ...settings, database, processors, logger: quietLogger }), 0);
+    const queue = createQueue({ ...settings, database, processors, logger: quietLogger });
+    const host = await startLocalHost(queue, 0);
     try {
       say(`Spillway is running on ${database.engine}. Dashboard: ${host.url}/dashboard`);
-      if (await runWorkflow(host.url, signal)) await showResult(database);
-      else process.exitCode = EXIT.failed;
+      const isLoaded = await runWorkflow(host.url, signal);
+      if (isLoaded) await showResult(database);
+      if (!isLoaded || !(await makeAndUndoMistake(queue, signal))) process.exitCode = EXIT.failed;
       say(stay ? "The host stays up until Ctrl-C." : "To keep the dashboard up afterwards: npm run demo -- --stay");
       if (stay && !signal.aborted) await once(signal, "abort");
     } finally {

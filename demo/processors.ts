@@ -36,7 +36,13 @@ const summariseDelays = defineProcessor({
   transactional: true,
 });
 
-export const processors = [importAirports, importFlights, backfillOriginState, summariseDelays];
+/** A mistake, for the demo to take back: it was meant for early flights alone, and its `where` is the wrong way round. */
+export const zeroEarlyDelays = defineProcessor({
+  recordType: "ZeroEarlyDelays",
+  steps: updateRows({ table: "SpillwayDemoFlights", set: "Delay = 0", where: "Delay > 0", undo: true }),
+});
+
+export const processors = [importAirports, importFlights, backfillOriginState, summariseDelays, zeroEarlyDelays];
 
 export const workflow = {
   tasks: {

@@ -42,6 +42,7 @@ export { type WatchedFile, type WatchFilesOptions, watchFiles } from "./etl/watc
 export type { Preview } from "./pipeline/preview.js";
 export type { Context, Failure, FollowUpOptions, Ledger } from "./processor/context.js";
 export { defineProcessor } from "./processor/define.js";
+export type { KeptEntry, KeptRows } from "./processor/kept-rows.js";
 export type {
   Destination,
   Facts,
@@ -56,6 +57,7 @@ export type {
   SurveyContext,
   Surveyed,
 } from "./processor/lifecycle.js";
+export type { MaxChanged } from "./processor/max-changed.js";
 export type {
   FetchContext,
   Page,
@@ -67,7 +69,18 @@ export type {
   WriteContext,
 } from "./processor/parts.js";
 export { RejectRecord, RejectRecords, RetryLater, TaskFault } from "./processor/signals.js";
-export type { Change, Statement, StepContext, Steps, StepTaken, StepTooLarge, StepToTake } from "./processor/steps.js";
+export type {
+  Change,
+  CountedChange,
+  Forecast,
+  Statement,
+  StepContext,
+  Steps,
+  StepTaken,
+  StepTooLarge,
+  StepToTake,
+  TableChange,
+} from "./processor/steps.js";
 export type { Pool, Processor, ProcessorDefinition, TransientRetry } from "./processor/types.js";
 export type { DeliveryOptions, EnqueueOptions, ListedOptions } from "./queue/enqueue.js";
 export type { ListOptions, PageOptions } from "./queue/lookups.js";

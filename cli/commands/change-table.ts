@@ -3,18 +3,23 @@ import { invalid } from "../../shared/basics/errors.js";
 import { counted } from "../../shared/basics/text.js";
 import { ignore } from "../../shared/basics/waiting.js";
 import { LOAD_ADVICE, readLoad } from "../../shared/etl/throttles/azure-sql-load.js";
+import type { TablesResult } from "../../shared/pipeline/tally.js";
 import type { TaskView } from "../../shared/queue/view.js";
 import { readSettings } from "../../shared/settings/settings.js";
+import { planChange } from "../change-plan.js";
+import { EXIT } from "../exit.js";
 import { asBadArguments } from "../flags.js";
 import { digits, remark, say, sayJson } from "../output.js";
-import { sayPreview } from "../preview.js";
+import { askToGoOn, printPlan, sayPreview } from "../preview.js";
 import { conflict, ResumableCommand, withResumeFlags } from "../resumable.js";
 import type { ChangeOptions, TableChange } from "../table-change.js";
 import { changeJob } from "../table-change.js";
-import { positiveNumber, wholeNumberFrom, withDatabase, withExamples } from "../workspace.js";
+import { countOrShare, listOf, positiveNumber, wholeNumberFrom, withDatabase, withExamples } from "../workspace.js";
 
 interface Options extends ChangeOptions {
   preview?: boolean;
+  yes?: boolean;
+  undo?: boolean;
 }
 
 export function addBackfill(program: Command): void {
@@ -33,19 +38,29 @@ export function addBackfill(program: Command): void {
 export function addPurge(program: Command): void {
   const command = withExamples(program.command("purge"), [
     `purge Orders --where "PlacedAt < '2020-01-01'" --archive-to OldOrders --preview`,
+    `purge Customers --where "Id = 7" --children all --archive-to "Old{table}"`,
   ])
     .description("delete rows in short steps, and archive them if asked; run it again to resume")
     .requiredOption("--where <sql>", 'the rows to delete; "1 = 1" for all of them')
-    .option("--archive-to <table>", "a table that gets each row that is deleted");
-  withCommonOptions(command).action((table: string, options: Options & { where: string; archiveTo?: string }) =>
-    run({ command: "purge", table, where: options.where, archiveTo: options.archiveTo }, options),
+    .option("--archive-to <table>", "a table that gets each row that is deleted, or a pattern such as Old{table}")
+    .option("--children <tables>", "all, or those that refer to it, separated by commas: their rows go too");
+  withCommonOptions(command).action(
+    (table: string, options: Options & { where: string; archiveTo?: string; children?: string }) => {
+      const { where, archiveTo } = options;
+      const children = options.children?.trim().toLowerCase() === "all" ? "all" : listOf(options.children);
+      return run({ command: "purge", table, where, archiveTo, children }, options);
+    },
   );
 }
 
 function withCommonOptions(command: Command): Command {
   command
     .argument("<table>")
-    .option("--preview", "show the first changes, and make none")
+    .option("--preview", "show the plan, and change nothing")
+    .option("--yes", "at a terminal, begin without asking")
+    .option("--undo", "keep what is changed, however large, so that `spillway undo` can put it back")
+    .option("--no-undo", "keep nothing")
+    .option("--max-changed <n or n%>", "the most rows of the table to change", countOrShare)
     .option("--key <columns>", "the unique key to walk by, separated by commas; by default the primary key")
     .option("--max-records-per-second <n>", "the most rows to walk in a second", positiveNumber)
     .option("--max-cpu-percent <n>", "on Azure SQL Database, wait while its CPU is busier than this", positiveNumber)
@@ -60,9 +75,18 @@ async function run(change: TableChange, options: Options): Promise<void> {
   const settings = readSettings();
   await withDatabase(settings, "refuse", async (database) => {
     const job = await changeJob(change, options, database).catch(asBadArguments);
-    const resumable = new ResumableCommand(job, settings, database);
+    async function beforeStart() {
+      const { preview, undo, note } = await planChange(change, options.undo, resumable);
+      if (preview instanceof Error) remark(`${preview.message} ${note}`);
+      else printPlan(preview, [note], remark);
+      await askToGoOn(options);
+      return { undo };
+    }
+    const resumable: ResumableCommand = new ResumableCommand({ ...job, beforeStart }, settings, database);
     if (options.preview) {
-      sayPreview(await resumable.queue.preview(job.processor).catch(asBadArguments), options.json);
+      const { preview, note } = await planChange(change, options.undo, resumable);
+      if (preview instanceof Error) throw preview;
+      sayPreview(preview, options.json, [note]);
       const last = await resumable.latest().catch(ignore);
       if (last && last.standing !== "completed")
         remark(`A preview starts from the first row. The command itself would resume task ${last.id}.`);
@@ -80,12 +104,25 @@ async function run(change: TableChange, options: Options): Promise<void> {
     }
     report(change, task, options.json);
     resumable.explainEnd(task);
+    if (task.undo?.rows) remark(`To put it back: spillway undo ${task.id}`);
+    if (Object(task.result).conflicts > 0) process.exitCode = EXIT.failed;
   });
 }
 
+const DONE = { update: "updated", delete: "deleted", insert: "inserted", archive: "archived" };
+
 function report({ command }: TableChange, task: TaskView, json: boolean | undefined): void {
+  if (json) {
+    sayJson(task);
+    return;
+  }
   const { readCount, completedCount, rejectedCount } = task;
+  const { tables = [], conflicts }: Partial<TablesResult> = Object(task.result);
   const done = `${digits(completedCount)} ${command === "purge" ? "deleted" : "changed"}`;
-  if (json) sayJson(task);
-  else say(`${digits(readCount)} walked: ${done}, ${digits(rejectedCount)} rejected.`);
+  say(`${digits(readCount)} walked: ${done}, ${digits(rejectedCount)} rejected.`);
+  for (const { table, action, rows } of tables.slice(1)) say(`${table}: ${digits(rows)} ${DONE[action]}.`);
+  if (conflicts)
+    say(
+      `${counted(conflicts, "row")} had changed since being chosen, and ${conflicts === 1 ? "was" : "were"} left alone.`,
+    );
 }

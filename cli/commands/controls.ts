@@ -20,7 +20,7 @@ const DESCRIPTIONS: Record<Action, string> = {
   resume: "let a paused task go on",
   cancel: "stop a task, and skip what depends on it",
   retry: "give a failed or cancelled task its attempts back",
-  remove: "delete a task, with its outcome and its rejected records",
+  remove: "delete a task, with its outcome, its rejected records and its undo",
 };
 
 export function addControls(program: Command): void {

@@ -69,11 +69,17 @@ class Examination {
   }
 
   async #examineOptions(store: TaskStore): Promise<void> {
-    const { readsFromSnapshots, unsafeModules } = await readServerOptions(store.sql);
+    const { readsFromSnapshots, seesDefinitions, unsafeModules } = await readServerOptions(store.sql);
     if (!readsFromSnapshots) {
       this.#warn(
         "snapshots",
         "READ_COMMITTED_SNAPSHOT is off, so a source's reads wait for the application's writes. Azure SQL has it on.",
+      );
+    }
+    if (!seesDefinitions) {
+      this.#warn(
+        "definitions",
+        "This login lacks VIEW DEFINITION on the database, so it may not see every foreign key. A purge of a table that others refer to can then keep no archive and no undo. See `spillway grant`.",
       );
     }
     const rule = "A plain INSERT into the queue needs QUOTED_IDENTIFIER ON (sqlcmd -I), or it fails with error 1934.";

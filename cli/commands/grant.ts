@@ -17,7 +17,7 @@ export function addGrant(program: Command): void {
     "grant id-spillway --client-id 0f8fad5b-d9cb-469f-a165-70867728950e --schema dbo",
     "grant id-spillway --print",
   ])
-    .description("give the app's identity data rights, and nothing more, on SQL Server")
+    .description("give the app's identity data rights and sight of the schema, and nothing more, on SQL Server")
     .argument("<identity>", "the name of the managed identity, or of an existing database user")
     .option("--client-id <guid>", "the identity's client id, which spares the server a directory look-up")
     .option("--schema <names...>", "more schemas whose tables your processors read and write")

@@ -1,7 +1,15 @@
 import type { Command } from "commander";
 import { invalid } from "../../shared/basics/errors.js";
+import type { MaxChanged } from "../../shared/processor/max-changed.js";
 import { sayJson, sayTask } from "../output.js";
-import { type CommonOptions, positiveNumber, queueCommand, wholeNumber, withQueue } from "../workspace.js";
+import {
+  type CommonOptions,
+  countOrShare,
+  positiveNumber,
+  queueCommand,
+  wholeNumber,
+  withQueue,
+} from "../workspace.js";
 
 type Given = number | "default" | undefined;
 
@@ -9,10 +17,11 @@ interface Options extends CommonOptions {
   maxTotalRecordsPerSecond?: Given;
   batchSize?: Given;
   maxRejected?: Given;
+  maxChanged?: Given | MaxChanged;
   priority?: Given;
 }
 
-const orDefault = (parse: (text: string) => number) => (text: string) => (text === "default" ? text : parse(text));
+const orDefault = (parse: (text: string) => unknown) => (text: string) => (text === "default" ? text : parse(text));
 
 export function addTune(program: Command): void {
   queueCommand(program, "tune", "change a task's speed and limits, even while it runs; 'default' gives a value back", [
@@ -23,6 +32,7 @@ export function addTune(program: Command): void {
     .option("--max-total-records-per-second <n>", "for all its partitions together", orDefault(positiveNumber))
     .option("--batch-size <n>", "the most records in a step", orDefault(wholeNumber))
     .option("--max-rejected <n>", "how many bad records may be set aside", orDefault(wholeNumber))
+    .option("--max-changed <n or n%>", "the most rows that its steps may change", orDefault(countOrShare))
     .option("--priority <n>", "higher runs first", orDefault(wholeNumber))
     .action((id: string, { processors, json, ...given }: Options) =>
       withQueue({ processors }, async (queue) => {

@@ -1,11 +1,12 @@
 import { getOrAdd } from "../basics/collections.js";
 import { taskAddress } from "./address.js";
 import { hasStatus, messageOf, newIdempotencyKey, problemsOf, send } from "./api.js";
+import { ask } from "./dialog.js";
 import { type Content, type Entered, h, submitted } from "./dom.js";
 import { fieldControls } from "./field-controls.js";
 import { type Field, FieldError, fieldOf, inlined, readField } from "./fields.js";
 import { emptyState, warning } from "./parts.js";
-import { previewPanel } from "./preview.js";
+import { plan, previewPanel } from "./preview.js";
 import type { Screen, Shell } from "./screen.js";
 import type { FieldProblem, Overview, Preview } from "./wire.js";
 
@@ -25,7 +26,9 @@ const OPTIONS = fieldOf(
   true,
 );
 
-function parametersOf({ parameters }: Overview["processors"][number]): Field {
+type Known = Overview["processors"][number];
+
+function parametersOf({ parameters }: Known): Field {
   const field = fieldOf({ title: "Parameters", ...inlined(parameters ?? {}) }, "parameters", true);
   // The schema does not say whether a lone value may be left out, so the server decides.
   return field.kind === "group" ? field : { ...field, empty: "absent" };
@@ -49,8 +52,24 @@ export function enqueueScreen(shell: Shell): Screen<null> {
   /** The same request is sent with the same key, so a repeat after a lost answer makes no second task. */
   const keys = new Map<string, string>();
 
-  async function enqueue(recordType: string, parameters: Field, entered: Entered): Promise<void> {
+  async function enqueue({ recordType, hasSteps }: Known, parameters: Field, entered: Entered): Promise<void> {
     const body = { recordType, parameters: readField(parameters, entered), ...Object(readField(OPTIONS, entered)) };
+    if (!hasSteps) return post(body);
+    const planned: Preview = await (
+      await send("POST", "tasks/preview", { recordType, parameters: body.parameters })
+    ).json();
+    sending = undefined;
+    shell.redraw();
+    await ask({
+      title: `Start ${recordType}?`,
+      body: plan(planned),
+      confirm: "Start",
+      destructive: true,
+      act: () => post(body),
+    });
+  }
+
+  async function post(body: { recordType: string; idempotencyKey?: string }): Promise<void> {
     body.idempotencyKey ??= getOrAdd(keys, JSON.stringify(body), newIdempotencyKey);
     const response = await send("POST", "tasks", body).catch((error) => {
       if (!hasStatus(error, 0)) throw error;
@@ -58,11 +77,13 @@ export function enqueueScreen(shell: Shell): Screen<null> {
     });
     const { id } = await response.json();
     const isRepeat = response.headers.get("idempotent-replayed") === "true";
-    shell.announce(isRepeat ? "This task was already there, so nothing new was enqueued." : `Enqueued ${recordType}.`);
+    shell.announce(
+      isRepeat ? "This task was already there, so nothing new was enqueued." : `Enqueued ${body.recordType}.`,
+    );
     location.hash = taskAddress(id);
   }
 
-  async function preview(recordType: string, parameters: Field, entered: Entered): Promise<void> {
+  async function preview({ recordType }: Known, parameters: Field, entered: Entered): Promise<void> {
     const body = { recordType, parameters: readField(parameters, entered) };
     const typedThen = JSON.stringify([chosenType, ...typed]);
     const answer = await (await send("POST", "tasks/preview", body)).json();
@@ -78,7 +99,7 @@ export function enqueueScreen(shell: Shell): Screen<null> {
     shell.redraw();
   }
 
-  async function submit(recordType: string, parameters: Field, entered: Entered, form: HTMLFormElement): Promise<void> {
+  async function submit(processor: Known, parameters: Field, entered: Entered, form: HTMLFormElement): Promise<void> {
     if (sending) return;
     sending = entered("action") === "preview" ? "preview" : "enqueue";
     refusal = undefined;
@@ -86,7 +107,7 @@ export function enqueueScreen(shell: Shell): Screen<null> {
     shell.redraw();
     try {
       checkValidity(form);
-      await (sending === "preview" ? preview : enqueue)(recordType, parameters, entered);
+      await (sending === "preview" ? preview : enqueue)(processor, parameters, entered);
     } catch (error) {
       sending = undefined;
       refusal =
@@ -137,7 +158,7 @@ export function enqueueScreen(shell: Shell): Screen<null> {
           autocomplete: "off",
           noValidate: true,
           oninput: ({ target }: Event) => noteInput(recordType, target as HTMLInputElement),
-          onsubmit: submitted((entered, element) => submit(recordType, parameters, entered, element)),
+          onsubmit: submitted((entered, element) => submit(processor, parameters, entered, element)),
         },
         typeChooser(overview),
         h("div", { key: recordType }, fieldControls(parameters, state)),

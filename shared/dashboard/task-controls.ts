@@ -96,7 +96,7 @@ export function taskControls(task: Task, shell: Shell): Subject {
         body: h(
           "p",
           {},
-          "This deletes the task, its checkpoint, its history and its rejected records, and cannot be undone. Tasks that still wait for it are skipped.",
+          "This deletes the task, its checkpoint, its history, its rejected records and any undo that it keeps. That cannot be undone. Tasks that still wait for it are skipped.",
         ),
         confirm: "Remove task",
         destructive: true,

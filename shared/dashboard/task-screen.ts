@@ -15,6 +15,7 @@ import type { Screen, Shell } from "./screen.js";
 import { Speed } from "./speed.js";
 import { badge } from "./states.js";
 import { taskControls } from "./task-controls.js";
+import { UndoPanel } from "./undo.js";
 import type { HistoryEntry, Paged, Rejection, Task } from "./wire.js";
 
 function exclusiveKey({ recordType, exclusiveKey: key }: Task): Content {
@@ -77,6 +78,7 @@ export function taskScreen(id: string, shell: Shell): Screen<Data> {
   const historyPages = new Pages<HistoryEntry>(`tasks/${id}/history`, { limit: "10" }, shell);
   const partitionPages = new Pages<Task>("tasks", { partitionOf: id, limit: "20" }, shell);
   const speed = new Speed(shell);
+  const undo = new UndoPanel(shell);
   return {
     key: `task ${id}`,
     async load() {
@@ -112,6 +114,7 @@ export function taskScreen(id: string, shell: Shell): Screen<Data> {
         attention(stopped, shell),
         task.lastError && stopped.length === 0 && lastError(task.lastError),
         jsonPanel("Result", task.result),
+        undo.view(task),
         speed.view(task),
         partitions && partitionsPanel(task, partitions.items, partitionPages.pager(partitions.next)),
         rejections && rejected.view(rejections),

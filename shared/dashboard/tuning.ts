@@ -15,6 +15,7 @@ const SETTINGS: Record<keyof Tuning, Schema> = {
   },
   batchSize: { title: "Batch size", type: "integer" },
   maxRejected: { title: "Most rejected records", type: "integer" },
+  maxChanged: { title: "Most rows changed", type: "string", description: "For steps: a count, or a share such as 5%" },
   priority: { title: "Priority", type: "integer", description: "Higher runs first" },
 };
 
@@ -43,7 +44,8 @@ export function askForTuning(task: Task, shell: Shell): Promise<void> {
     ],
     confirm: "Apply",
     async act(entered) {
-      const wanted = NAMES.map((name) => [name, entered(name) === "" ? null : Number(entered(name))] as const);
+      const read = (text: string) => (text === "" ? null : Number.isNaN(Number(text)) ? text : Number(text));
+      const wanted = NAMES.map((name) => [name, read(entered(name).trim())] as const);
       // Sending the others too would undo what someone else has tuned since the dialog opened.
       const changes = wanted.filter(([name, value]) => value !== task.tuning[name]);
       if (changes.length === 0) return;

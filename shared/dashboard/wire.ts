@@ -5,10 +5,12 @@
 
 export type State = "waiting" | "queued" | "running" | "paused" | "completed" | "failed" | "skipped" | "cancelled";
 
-export type Control = "pause" | "resume" | "retry" | "cancel" | "remove" | "tune";
+export type Control = "pause" | "resume" | "retry" | "cancel" | "remove" | "tune" | "undo";
 
 /** Each is null unless an operator has set it. */
-export type Tuning = Record<"maxTotalRecordsPerSecond" | "batchSize" | "maxRejected" | "priority", number | null>;
+export type Tuning = Record<"maxTotalRecordsPerSecond" | "batchSize" | "maxRejected" | "priority", number | null> & {
+  maxChanged: number | string | null;
+};
 
 export interface Task {
   id: string;
@@ -19,6 +21,8 @@ export interface Task {
   tuning: Tuning;
   parameters?: unknown;
   result?: unknown;
+  undo: { rows: number; bytes: number; until: string } | null;
+  undoTaskId: string | null;
   /** Empty if its processor has one key, and null if it is not exclusive. */
   exclusiveKey: string | null;
   priority: number;
@@ -92,6 +96,10 @@ export interface Rejection {
 }
 
 export interface Preview {
+  summary: string;
+  tables: { table: string; action: string; rows: number; exact: boolean }[];
+  wouldFail: string | null;
+  undoBytes: number | null;
   totalCount: number | null;
   readCount: number;
   changes: { before: unknown; after: unknown }[];
@@ -115,7 +123,7 @@ export interface Health {
 
 export interface Overview {
   health: Health;
-  processors: { recordType: string; parameters: object | null }[];
+  processors: { recordType: string; parameters: object | null; hasSteps: boolean }[];
   workflows: { name: string }[];
 }
 

@@ -16,9 +16,17 @@ export class Transaction {
   /** A savepoint is set only once a statement follows it, since most records make none. */
   #savepointPending = false;
   #failedPart: { cause: unknown } | undefined;
+  #neverBegins = false;
 
   constructor(connection: Connection) {
     this.#connection = connection;
+  }
+
+  /** Keeps requests on one connection, for its temporary tables, and holds no lock between them. */
+  static thatNeverBegins(connection: Connection): Transaction {
+    const transaction = new Transaction(connection);
+    transaction.#neverBegins = true;
+    return transaction;
   }
 
   get begun(): boolean {
@@ -34,7 +42,7 @@ export class Transaction {
   use<Result>(request: (connection: Connection) => Promise<Result>, options?: RequestOptions): Promise<Result> {
     return this.#turns.run(async () => {
       this.#assertUsable();
-      if (!this.begun && options?.mayPrecedeTransaction) return request(this.#connection);
+      if (!this.begun && (this.#neverBegins || options?.mayPrecedeTransaction)) return request(this.#connection);
       if (!this.begun) {
         await this.#connection.begin(options);
         this.#identity = this.#connection.openTransaction;

@@ -88,7 +88,7 @@ export class Claim {
       setState,
       setResult,
       ...inherited,
-      ...runtime.toolsFor(database),
+      ...runtime.toolsFor(database, task),
     };
     if (!(await isNeeded(processor, task, tools, cleanUps))) return { kind: "completed" };
     const context = await setUp(processor, task, tools, cleanUps);

@@ -11,8 +11,10 @@ import type { Registration } from "../processor/registry.js";
 import type { Statement } from "../processor/steps.js";
 import type { Checkpoint, ClaimedTask } from "../store/claimed-task.js";
 import { isOwned } from "../store/claimed-task.js";
+import { keepUndo } from "../store/keep-undo.js";
 import type { ClaimStatus, FailureRow } from "../store/statements/claim.js";
 import type { TaskStore } from "../store/store.js";
+import type { StoredTask } from "../store/task.js";
 import { detailOf } from "../store/task.js";
 import type { DrainSignals } from "./budget.js";
 import type { ClaimEnd, Tally } from "./claim-end.js";
@@ -102,6 +104,24 @@ export class LiveClaim implements ClaimSession, Supervisor {
     await this.claimed.lane.session.giveWay(
       Math.min(LONGEST_LOCK_WAIT_MILLISECONDS, dispatcherTimeoutMilliseconds / 8),
     );
+  }
+
+  onSession(context: Context): Context {
+    this.#transaction = Transaction.thatNeverBegins(this.claimed.lane.session);
+    return { ...context, database: this.database.joinedTo(this.#transaction) };
+  }
+
+  changedByOthers(transaction: Transaction | undefined): Promise<number> {
+    return this.claimed.changedByOthers(transaction, this.#limits());
+  }
+
+  readPartitions(): Promise<StoredTask[]> {
+    return this.aside((options) => this.claimed.readPartitions(options));
+  }
+
+  keepUndo(): Promise<void> {
+    const { id, partitionOf } = this.claimed.task;
+    return keepUndo(this.store.through(this.database), partitionOf ?? id);
   }
 
   async inTransaction<Result>(

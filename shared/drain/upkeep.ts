@@ -4,11 +4,10 @@ import { within } from "../basics/waiting.js";
 import { nextTick } from "../settings/ncrontab.js";
 import type { Runtime } from "../store/runtime.js";
 import { readBacklog } from "../store/statements/census.js";
-import { forgetTasks, selectExpired } from "../store/statements/forget.js";
+import type { Retention } from "../store/statements/heartbeat.js";
 import { beat, settleRetention } from "../store/statements/heartbeat.js";
-import { deleteSomeRejections } from "../store/statements/rejections.js";
 import { passTurns } from "../store/statements/turns.js";
-import { forgetEmptyWorkflows } from "../store/statements/workflows.js";
+import { prune } from "./prune.js";
 import { runRecurringJobs } from "./recurring.js";
 
 const ROUND_MILLISECONDS = 1000;
@@ -41,7 +40,7 @@ export class Upkeep {
   #unsettled: "nothing" | "changes" | "dependents" = "nothing";
   #mayHaveExpired = true;
   #pruneUntil = Infinity;
-  #retentionDays: number | undefined;
+  #retention: Retention | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -85,7 +84,7 @@ export class Upkeep {
 
   noteClaimEnded(affectsOthers: boolean): void {
     if (this.#unsettled !== "dependents") this.#unsettled = affectsOthers ? "dependents" : "changes";
-    if (this.#retentionDays === 0) this.#mayHaveExpired = true;
+    if (this.#retention?.outcomes === 0 || this.#retention?.undos === 0) this.#mayHaveExpired = true;
   }
 
   /** Shows that a drain which is under way lives. The next beat is a round or two away. */
@@ -180,15 +179,8 @@ export class Upkeep {
       this.#mayHaveExpired ||= performance.now() > this.#pruneUntil;
       return !this.host.signal.aborted && performance.now() <= this.#pruneUntil;
     };
-    while (await mayGoOn()) {
-      this.#retentionDays ??= await store.run(settleRetention, settings.outcomeRetentionDays);
-      const expired = await store.run(selectExpired, this.#retentionDays);
-      if (expired.length === 0) return store.run(forgetEmptyWorkflows, this.#retentionDays);
-      for (const { id } of expired.filter(({ hasRejections }) => hasRejections)) {
-        while (await store.run(deleteSomeRejections, id)) if (!(await mayGoOn())) return;
-      }
-      const ids = expired.map(({ id }) => id);
-      await store.run((sql) => store.database.transaction(() => forgetTasks(sql, ids)));
-    }
+    if (!(await mayGoOn())) return;
+    this.#retention ??= await store.run(settleRetention, settings);
+    await prune(store, this.#retention, mayGoOn);
   }
 }

@@ -19,6 +19,7 @@ export const overviewView = z.object({
     z.object({
       recordType: z.string(),
       parameters: z.record(z.string(), z.unknown()).nullable().describe("A JSON Schema"),
+      hasSteps: z.boolean().describe("Whether its preview says what it would change"),
     }),
   ),
   workflows: z.array(z.object({ name: z.string() })).describe("Those that can be enqueued by name"),
@@ -42,9 +43,10 @@ export async function overviewOf(queue: Queue): Promise<Overview> {
   const controls = actions.map((action) => [action, TASK_STATES.filter((state) => allows(action, state))]);
   return {
     health: await queue.health(),
-    processors: queue.processors.map(({ recordType, parameters }) => ({
+    processors: queue.processors.map(({ recordType, parameters, steps }) => ({
       recordType,
       parameters: parameters ? describable(parameters) : null,
+      hasSteps: Boolean(steps),
     })),
     workflows: queue.workflows.map(({ name }) => ({ name })),
     controls: Object.fromEntries(controls),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type ErrorCode, invalid, messageOf, SpillwayError } from "../basics/errors.js";
 import { lenientJson } from "../basics/json.js";
+import type { Preview } from "../pipeline/preview.js";
 import { notFound } from "../queue/lookups.js";
 import { rejectionsAsCsv } from "../queue/rejections-csv.js";
 import * as requests from "../queue/requests.js";
@@ -11,6 +12,17 @@ import { accepted, paged, type Route, route } from "./route.js";
 const delivery = { runAt: requests.isoInstant.optional(), idempotencyKey: requests.idempotencyKey.optional() };
 const rejection = z.object({ position: z.int(), record: z.unknown(), error: z.string() });
 const previewView = z.object({
+  summary: z.string(),
+  tables: z.array(
+    z.object({
+      table: z.string(),
+      action: z.enum(["update", "delete", "insert", "archive"]),
+      rows: z.int(),
+      exact: z.boolean(),
+    }),
+  ),
+  wouldFail: z.string().nullable(),
+  undoBytes: z.int().nullable(),
   totalCount: z.int().nullable(),
   readCount: z.int(),
   changes: z.array(z.object({ before: z.unknown(), after: z.unknown() })),
@@ -20,6 +32,9 @@ const previewView = z.object({
 });
 /** What a preview meets in a processor is its answer, and no fault of the host's. */
 const PROCESSORS_FAULTS: ErrorCode[] = ["unrecoverable", "invalid-processor", "transaction-ended"];
+
+const asJson = (preview: Preview) =>
+  new Response(lenientJson(preview), { headers: { "content-type": "application/json" } });
 
 function keyOf(request: Request, inBody: string | undefined): string | undefined {
   const inHeader = request.headers.get("idempotency-key") ?? undefined;
@@ -71,13 +86,32 @@ export const taskRoutes: Route[] = [
     body: requests.previewOptions.extend({ recordType: requests.recordType }),
     success: { status: 200, schema: previewView },
     handle: ({ queue, body: { recordType, ...options } }) =>
-      queue.preview(recordType, options).then(
-        (preview) => new Response(lenientJson(preview), { headers: { "content-type": "application/json" } }),
-        (error) => {
-          if (error instanceof SpillwayError && !PROCESSORS_FAULTS.includes(error.code)) throw error;
-          return problem(422, `The task would fail: ${messageOf(error)}`);
-        },
-      ),
+      queue.preview(recordType, options).then(asJson, (error) => {
+        if (error instanceof SpillwayError && !PROCESSORS_FAULTS.includes(error.code)) throw error;
+        return problem(422, `The task would fail: ${messageOf(error)}`);
+      }),
+  }),
+  route({
+    name: "undoTask",
+    method: "POST",
+    path: "tasks/{id}/undo",
+    summary: "Enqueue the task that puts back what a task changed. A repeat gives the same one",
+    createsWork: true,
+    success: { status: 202, schema: taskView },
+    async handle({ queue, request, id }) {
+      const undoId = await queue.undo(id);
+      const tasks = new Request(request.url.replace(/\/[^/]+\/undo\/?(\?.*)?$/i, ""));
+      return accepted(tasks, undoId, (await queue.get(undoId).catch(() => undefined)) ?? { id: undoId });
+    },
+  }),
+  route({
+    name: "previewUndo",
+    method: "POST",
+    path: "tasks/{id}/undo/preview",
+    summary: "Show what undoing a task would do, and change nothing",
+    body: requests.previewOptions.pick({ limit: true }),
+    success: { status: 200, schema: previewView },
+    handle: async ({ queue, id, body }) => asJson(await queue.previewUndo(id, body)),
   }),
   route({
     name: "listTasks",

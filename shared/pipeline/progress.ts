@@ -13,7 +13,7 @@ import type { Phase } from "./activity.js";
 import type { Plan } from "./plan.js";
 
 /** Where a task stands between two steps. */
-export type Place = Pick<StoredTask, "cursor" | "sourceExhausted" | "readCount" | "rejectedCount">;
+export type Place = Pick<StoredTask, "cursor" | "sourceExhausted" | "readCount" | "completedCount" | "rejectedCount">;
 
 /**
  * All that one claim has done and not yet saved: steps whose checkpoint was put off or is left to the completion, the
@@ -129,13 +129,14 @@ export class UnsavedProgress {
    */
   async checkpoint(
     step: Progress,
-    { positions, pageLimit }: Pick<Checkpoint, "positions" | "pageLimit">,
+    { positions: flushed, pageLimit }: Pick<Checkpoint, "positions" | "pageLimit">,
     save: ((checkpoint: Checkpoint) => Promise<Partial<Progress> | undefined>) | undefined,
   ): Promise<void> {
     const outputs = this.#outputs;
     const sum = this.#sumWith(step);
     if (sum.completedCount > 0) this.#writes = worseOf(this.#writes, this.#declaredWrites);
     const { bookkeeping, writes } = this;
+    const positions = { ...flushed, tally: step.tally ?? flushed.tally };
     const checkpoint: Checkpoint = { ...sum, ...outputs, writes, bookkeeping, positions, pageLimit };
     if (bookkeeping.finishes && checkpoint.state !== undefined) {
       // Until the `finish` hooks have delivered the records that it speaks for.
@@ -180,13 +181,14 @@ export class UnsavedProgress {
     };
   }
 
-  #passed({ cursor, last, readCount, rejections }: Progress, positions: Positions): void {
+  #passed({ cursor, last, readCount, completedCount, rejections }: Progress, positions: Positions): void {
     const { place } = this;
     this.positions = positions;
     this.place = {
       cursor,
       sourceExhausted: last,
       readCount: place.readCount + readCount,
+      completedCount: place.completedCount + completedCount,
       rejectedCount: place.rejectedCount + rejections.length,
     };
   }

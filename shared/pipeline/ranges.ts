@@ -4,6 +4,7 @@ import { carryOut } from "../processor/carry-out.js";
 import type { Context } from "../processor/context.js";
 import type { StepContext, Steps, StepTaken } from "../processor/steps.js";
 import type { Progress } from "../store/claimed-task.js";
+import { ChangeLimit } from "./change-limit.js";
 import { checkCursor } from "./cursor.js";
 import { flushing } from "./lifecycle.js";
 import type { Plan } from "./plan.js";
@@ -12,6 +13,7 @@ import { PageRejections } from "./rejections.js";
 import { despiteDeadlocks } from "./retry.js";
 import type { StepEnvironment, StepResult, Work } from "./step.js";
 import { StepSize } from "./step-size.js";
+import { resultOf, withStep } from "./tally.js";
 import type { Total } from "./total.js";
 
 /** Nothing is known yet of what a row costs, and the application may be waiting behind the first step. */
@@ -32,6 +34,7 @@ export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Ste
     crashes: task.crashes,
     holdsLocks: true,
   });
+  const changeLimit = ChangeLimit.of(plan, task.tuning.maxChanged);
 
   /** The loop paces and retries only the steps whose transaction it owns. */
   async function ask(context: StepContext) {
@@ -40,16 +43,29 @@ export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Ste
     return despiteDeadlocks(processor, context.signal, () => steps.step(context));
   }
 
-  function progressOf(
-    { nextCursor, readCount, completedCount, rejected, findings = [] }: StepTaken,
-    place: Place,
-  ): Progress {
+  function progressOf(taken: StepTaken, place: Place): Progress {
+    const { nextCursor, readCount, completedCount, rejected, findings = [] } = taken;
+    const before = unsaved.positions.tally ?? {
+      alsoChanged: [],
+      findings: 0,
+      partial: place.completedCount > 0 || undefined,
+    };
     checkCursor(nextCursor, place.cursor);
-    const rejections = new PageRejections({}, place, maxRejected, task.partitionOf !== null);
+    const rejections = new PageRejections(
+      {},
+      { ...place, rejectedCount: place.rejectedCount - before.findings },
+      maxRejected,
+      task.partitionOf !== null,
+    );
     if (rejected) rejections.reject(0, rejected.record, rejected.error, `The row ${lenientJson(rejected.record)}`);
     for (const [index, { record, error }] of findings.entries()) rejections.note(index, record, error);
     const last = nextCursor === null;
+    const { counts } = plan.opened.source;
+    const tally = withStep(before, taken);
+    const own = last && counts && { ...counts, rows: place.completedCount + completedCount };
     return {
+      tally,
+      result: own ? JSON.stringify(resultOf(own, tally, task.partitionOf !== null)) : undefined,
       cursor: nextCursor ?? place.cursor,
       last,
       readCount,
@@ -75,16 +91,17 @@ export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Ste
       maxRejected,
     });
     // The last step's total is made of its counts, so those are needed beforehand.
-    if ("statement" in step && session.takesStatements && transaction?.pristine && step.nextCursor !== null)
+    const needsCounts = "statement" in step && (step.nextCursor === null || changeLimit);
+    if ("statement" in step && session.takesStatements && transaction?.pristine && !needsCounts)
       return {
         kind: "done",
         progress: progressOf({ ...step, completedCount: step.readCount }, place),
         statement: step,
       };
     const taken = await carryOut(step, context.database);
-    return "retryWith" in taken
-      ? { kind: "smaller", limit: taken.retryWith }
-      : { kind: "done", progress: progressOf(taken, place) };
+    if ("retryWith" in taken) return { kind: "smaller", limit: taken.retryWith };
+    changeLimit?.check(place.completedCount + (await session.changedByOthers(transaction)), taken.completedCount);
+    return { kind: "done", progress: progressOf(taken, place) };
   }
 
   return {
@@ -93,6 +110,10 @@ export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Ste
     size,
     async next(place) {
       const { limit } = size;
+      await changeLimit?.prepare(
+        environment.context,
+        place.completedCount + (await session.changedByOthers(undefined)),
+      );
       return { records: limit, run: (context, transaction) => run(context, transaction, place, limit) };
     },
     flush: flushing(environment, plan),

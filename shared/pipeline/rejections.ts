@@ -2,6 +2,11 @@ import { counted } from "../basics/text.js";
 import type { Page, Rejection } from "../processor/parts.js";
 import { TooManyRejected } from "../processor/signals.js";
 
+export function tooManyRejected(where: string, error: string, maxRejected: number): string {
+  const allowance = maxRejected === 0 ? "no bad record" : `only ${counted(maxRejected, "bad record")}`;
+  return `${where}: ${error.replace(/\.$/, "")}. \`maxRejected\` allows ${allowance} to be set aside.`;
+}
+
 /** The bad records of one page, held to the task's `maxRejected`. */
 export class PageRejections {
   readonly #rejections: Rejection[] = [];
@@ -38,9 +43,7 @@ export class PageRejections {
   }
 
   tooMany(where: string, error: string): Error {
-    const allowance = this.maxRejected === 0 ? "no bad record" : `only ${counted(this.maxRejected, "bad record")}`;
-    const message = `${where}: ${error.replace(/\.$/, "")}. \`maxRejected\` allows ${allowance} to be set aside.`;
-    return new TooManyRejected(message, this.all);
+    return new TooManyRejected(tooManyRejected(where, error, this.maxRejected), this.all);
   }
 
   #positionOf(index: number): number {

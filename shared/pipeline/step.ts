@@ -64,6 +64,13 @@ export interface ClaimSession {
   takePace(milliseconds: number): Promise<number>;
   /** For the rest of the claim, its transactions lose every deadlock and wait only briefly for a lock. */
   giveWay(): Promise<void>;
+  /** The context, with its requests on the claim's own session, where temporary tables last, and in no transaction. */
+  onSession(context: Context): Context;
+  /** For a partition: what the others have changed. They take turns at this, until `transaction` ends. */
+  changedByOthers(transaction: Transaction | undefined): Promise<number>;
+  readPartitions(): Promise<StoredTask[]>;
+  /** Puts it on record that the task keeps an undo. Throws if that undo has begun. */
+  keepUndo(): Promise<void>;
   /** Runs `work` in a new transaction. Whatever is not checkpointed rolls back. */
   inTransaction<Result>(
     context: Context,

@@ -1,8 +1,10 @@
 import type { Context } from "../processor/context.js";
+import type { Processor } from "../processor/types.js";
 import type { Range } from "../store/claimed-task.js";
 import { NO_PROGRESS } from "../store/claimed-task.js";
 import { hasBegun } from "../store/task.js";
 import { cannotStartOver, isWithin } from "../store/writes.js";
+import { ChangeLimit } from "./change-limit.js";
 import { describeChanges, remarksOn, requireSameTask } from "./identity.js";
 import type { StartOver } from "./lifecycle.js";
 import { finishes, finishing } from "./lifecycle.js";
@@ -14,6 +16,7 @@ import { serverSteps } from "./ranges.js";
 import { despitePassingErrors } from "./retry.js";
 import { surveying } from "./split.js";
 import type { StepEnvironment, StepResult, Work } from "./step.js";
+import { resultOfWhole } from "./tally.js";
 import { Total } from "./total.js";
 
 export type WorkEnd =
@@ -23,10 +26,15 @@ export type WorkEnd =
 
 /** Takes as many of a task's steps as the claim has time for. */
 export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
-  const { task, session, registration } = environment;
+  const { task, session, registration, unsaved } = environment;
   const yields = async (work: Work) => (await new StepLoop(environment, work).run()) === "yielded";
   // Only clean-up and completion are left from an earlier claim.
-  if (task.sourceExhausted && !task.bookkeeping.finishes) return { kind: "exhausted" };
+  if (task.sourceExhausted && !task.bookkeeping.finishes) {
+    if (task.partitions === null) await requireSameDestination(environment);
+    const result = task.partitions !== null && resultOfWhole(await session.readPartitions());
+    if (result) unsaved.setResult(result);
+    return { kind: "exhausted" };
+  }
   await askThrottle(environment);
   session.activity.enter("setup");
   if (registration.processor.run) return { kind: (await yields(singleStep(environment))) ? "yielded" : "exhausted" };
@@ -35,11 +43,17 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
   const by = (["sink", "source"] as const).find((part) => plan.opened[part].startOver);
   if (by) return startOver(environment, { by, reason: String(plan.opened[by].startOver) });
 
+  if (!hasBegun(task) && !task.positions.survey) await refuseOverLimit(environment, plan);
+  if (plan.opened.source.keepsUndo || plan.opened.sink.keepsUndo) await session.keepUndo();
+
   if (task.partitions !== null) {
     const survey = surveying(environment, plan);
     if (await yields(survey)) return { kind: "yielded" };
+    if (survey.ranges?.length) return { kind: "split", ranges: survey.ranges };
     // With no partition to complete, nothing would ever release the whole.
-    return survey.ranges?.length ? { kind: "split", ranges: survey.ranges } : { kind: "exhausted" };
+    const { counts } = plan.opened.source;
+    if (counts) unsaved.setResult({ tables: [{ ...counts, rows: 0, exact: true }] });
+    return { kind: "exhausted" };
   }
   for await (const records of walking(environment, plan)) if (await yields(records)) return { kind: "yielded" };
   const finish = finishing(environment, plan);
@@ -73,6 +87,34 @@ async function resume({
     finishes: (isRun && finishes(plan)) || undefined,
   });
   return plan;
+}
+
+/** A table may have been made again while the task waited after its last step. Its source may well be gone by now. */
+async function requireSameDestination({ registration: { processor }, task, context }: StepEnvironment): Promise<void> {
+  const { origin: before } = task.bookkeeping;
+  if (!before?.options || !(processor.sink || processor.steps)) return;
+  const source = processor.source && { fetch: () => ({ records: [], nextCursor: null }) };
+  const plan = await openPlan({ ...processor, source } as Processor, context, { isRun: false, begun: task });
+  const { sink, options } = plan.origin;
+  const now = source ? { ...before, sink, options: { ...before.options, sink: options?.sink } } : plan.origin;
+  requireSameTask({ ...plan, origin: { ...now, version: before.version } }, task);
+}
+
+const LONGEST_FORECAST_MILLISECONDS = 5000;
+
+async function refuseOverLimit({ registration, task, context, session }: StepEnvironment, plan: Plan): Promise<void> {
+  const limit = ChangeLimit.of(plan, task.tuning.maxChanged);
+  if (!limit) return;
+  session.activity.enter("fetch");
+  const { processor, settings } = registration;
+  const time = Math.min(LONGEST_FORECAST_MILLISECONDS, settings.dispatcherTimeoutMilliseconds / 8);
+  const given = {
+    ...session.onSession(context),
+    position: plan.positions.source,
+    maxRejected: processor.maxRejected ?? 0,
+  };
+  const refusal = await limit.refusalOf(await plan.steps?.forecast?.(given, time), context);
+  if (refusal) throw refusal;
 }
 
 /** The work on the records. Pages that were fetched ahead give way to locked ones once they may write to their source. */

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
 import type { Logger } from "../reporting/logging.js";
+import type { KeptRows } from "./kept-rows.js";
 import type { GivenItsParameters, Naming } from "./required-parameters.js";
 
 /** Of a cursor, and of a state or a result as JSON, in characters. */
@@ -37,7 +38,7 @@ export interface Enqueueable<Input = unknown> {
   readonly parameters?: z.ZodType<unknown, Input> | undefined;
 }
 
-/** Both join the transaction that is open: a `transactional` page's, or that of `database.transaction(fn)`. */
+/** They join the transaction that is open: a `transactional` page's, or that of `database.transaction(fn)`. */
 export interface QueueTools {
   /** Enqueues a task in this task's queue, and resolves to its id. */
   readonly enqueue: <Input, Fields extends keyof FollowUpOptions = never>(
@@ -46,6 +47,8 @@ export interface QueueTools {
   ) => Promise<string>;
   /** The ledger of this name, which all processors of the queue share. It is never pruned. */
   readonly ledger: (name: string) => Ledger;
+  /** Where ready parts keep what an undo needs, and what they have recorded to apply later. */
+  readonly keptRows: () => KeptRows;
 }
 
 /** A dependency that failed or was skipped. */

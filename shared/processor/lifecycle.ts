@@ -1,6 +1,8 @@
 import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
 import type { Awaitable, Context } from "./context.js";
+import type { MaxChanged } from "./max-changed.js";
+import type { TableChange } from "./steps.js";
 
 /** Named facts in words, such as `{ table: "dbo.orders", key: "id" }`. */
 export type Facts = Readonly<Record<string, string>>;
@@ -91,6 +93,13 @@ export interface Opened {
   transactional?: boolean | undefined;
   /** For a sink or steps: doing records again changes nothing more. "from-start": only if the task begins again. */
   repeatable?: boolean | "from-start" | undefined;
+  /** For a sink or steps: what it changes is kept in `keptRows`, so that the task can be undone. */
+  keepsUndo?: boolean | undefined;
+
+  /** For steps: the change that their `completedCount` counts. The task's result then has `tables`. */
+  counts?: Omit<TableChange, "rows"> | undefined;
+  /** For steps: the most of those rows that the task may change, unless an operator has tuned it. */
+  maxChanged?: MaxChanged | undefined;
 }
 
 export interface Flushed {

@@ -11,6 +11,8 @@ export interface Registration {
   settings: Settings & { sliceMilliseconds: number };
   /** That its task has completed is recorded for good. */
   keepsReceipts?: boolean | undefined;
+  /** Spillway's own, which no list of record types shows, and no request may name. */
+  isBuiltIn?: boolean | undefined;
 }
 
 // SQL Server ignores trailing spaces when it compares, so a row that it matches must match here too.
@@ -19,7 +21,13 @@ const keyOf = (recordType: string) => recordType.trimEnd().toLowerCase();
 export class Registry {
   readonly #byKey = new Map<string, Registration>();
 
-  constructor(processors: readonly Processor[], settings: Settings) {
+  constructor(processors: readonly Processor[], settings: Settings, builtIn: readonly Processor[] = []) {
+    for (const processor of builtIn)
+      this.#byKey.set(keyOf(processor.recordType), {
+        processor,
+        settings: settingsFor(processor, settings),
+        isBuiltIn: true,
+      });
     if (!Array.isArray(processors)) throw new TypeError("Expected `processors` to be an array of processors.");
     for (const processor of processors) {
       checkProcessor(processor);
@@ -34,7 +42,7 @@ export class Registry {
   }
 
   get recordTypes(): string[] {
-    return this.all.map(({ processor }) => processor.recordType);
+    return this.all.flatMap(({ processor, isBuiltIn }) => (isBuiltIn ? [] : processor.recordType));
   }
 
   find(recordType: string): Registration | undefined {
@@ -43,8 +51,13 @@ export class Registry {
 
   require(recordType: string): Registration {
     const found = this.find(recordType);
-    if (!found) throw new UnknownRecordTypeError(recordType, this.recordTypes);
+    if (!found || found.isBuiltIn) throw new UnknownRecordTypeError(recordType, this.recordTypes);
     return found;
+  }
+
+  /** For a command, which runs its own task and no other. */
+  dropBuiltIn(): void {
+    for (const [key, { isBuiltIn }] of this.#byKey) if (isBuiltIn) this.#byKey.delete(key);
   }
 
   keepReceiptsOf(recordType: string): void {

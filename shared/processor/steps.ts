@@ -1,4 +1,5 @@
 import type { Values } from "../database/driver.js";
+import type { Context } from "./context.js";
 import type { LifecycleContext } from "./lifecycle.js";
 import type { FetchContext, Rejection, Walked } from "./parts.js";
 
@@ -8,12 +9,38 @@ export interface StepContext extends FetchContext, LifecycleContext {
   readonly maxRejected: number;
 }
 
+/** What is done to how many rows of one table. For `archive`, the table is the archive. */
+export type TableChange = {
+  table: string;
+  action: "update" | "delete" | "insert" | "archive";
+  rows: number;
+};
+
+/** `exact` is false for an estimate. */
+export type CountedChange = TableChange & { exact: boolean };
+
+/** What all of a task's steps would come to. */
+export interface Forecast {
+  /** The change that `completedCount` counts comes first. */
+  tables: CountedChange[];
+  /** The table that is walked, and about how many rows it has. */
+  walked?: { table: string; rows: number } | undefined;
+  /** An error that would end the task, and that no step alone would show. */
+  wouldFail?: string | undefined;
+  /** About how much an undo would keep, if there is to be one. */
+  undoBytes?: number | undefined;
+  /** Sentences for the summary. */
+  notes?: string[] | undefined;
+}
+
 export interface StepTaken {
   /** Null after the last step. */
   nextCursor: string | null;
   /** The rows walked, and the rows changed. */
   readCount: number;
   completedCount: number;
+  /** What it has changed beside the rows of `completedCount`. */
+  alsoChanged?: readonly TableChange[] | undefined;
   /** The step's one row, which could not be changed. */
   rejected?: Omit<Rejection, "position"> | undefined;
   /** Stored as rejected records, but not held to `maxRejected`: the steps judge them themselves, when they choose. */
@@ -56,6 +83,10 @@ export interface Steps extends Walked {
   /** With false, a step has no transaction and holds no lock. It is repeated after a crash, so that must be safe. */
   transactional?: boolean | undefined;
   step(context: StepContext): Promise<StepTaken | StepToTake | StepTooLarge>;
+  /** Counts for about this long, and estimates the rest. It may write only to temporary tables, and has no transaction. */
+  forecast?(context: Omit<StepContext, "cursor" | "limit">, milliseconds: number): Promise<Forecast | undefined>;
+  /** The rows of the table that is walked, for a `maxChanged` that is a share of them. */
+  countTable?(context: Context): Promise<number>;
   /** As `step`, and tells up to `wanted` of its changes. The caller rolls it back. Undefined if it cannot tell. */
   preview?(
     context: StepContext,

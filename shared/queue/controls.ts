@@ -5,14 +5,17 @@ import { applyControl, type Control, cancelPartitions, clearProgress, retryFrom 
 import { forgetTasks } from "../store/statements/forget.js";
 import { recordEvent, trimHistory } from "../store/statements/history.js";
 import { bridgeOver, recordChanges } from "../store/statements/insert.js";
+import { deleteSomeDiscarded } from "../store/statements/kept-rows.js";
 import { readTasks } from "../store/statements/read.js";
 import { countOnWhole, deleteSomeRejections } from "../store/statements/rejections.js";
+import { readUndo, readUndos } from "../store/statements/undos.js";
 import { TRANSITIONS } from "../store/states.js";
 import type { StoredTask } from "../store/task.js";
 import { findTask, getTask, getWorkflow, notFound } from "./lookups.js";
 import { retryOptions, taskId } from "./requests.js";
 import type { RetryOptions } from "./retry.js";
 import { checkpointOf, consentOf, isRetryable, refuseStartingOver, requireSafeRetry, saveConsent } from "./retry.js";
+import { releaseFromUndo } from "./undo.js";
 import type { TaskView, WorkflowView } from "./view.js";
 
 export async function control(
@@ -33,6 +36,7 @@ export async function control(
   const retried = control === "retry" ? unfinished.filter(isRetryable) : [];
   await requireSafeRetry(runtime, retried, options);
   const applied = await runtime.store.transactOnce(async (sql) => {
+    await releaseFromUndo(sql, retried, false);
     if (
       !(await applyControl(
         sql,
@@ -66,11 +70,14 @@ async function controlTask(runtime: Runtime, control: Control, task: StoredTask,
   if (typeof cursor === "string" && partitions !== null) {
     throw invalid("cursor", "Each partition has its own cursor. Retry one of them, or the whole from the beginning");
   }
-  if (control === "retry" && isRetryable(task)) await requireSafeRetry(runtime, [task], options);
+  const isRetried = control === "retry" && isRetryable(task);
+  const isUndone = isRetried && cursor === null && (await runtime.store.run(readUndo, id))?.standing === "undone";
+  if (isRetried) await requireSafeRetry(runtime, [task], options, isUndone);
   const applied = await runtime.store.transactOnce(async (sql) => {
+    if (isRetried) await releaseFromUndo(sql, [task], cursor === null);
     const applied = await (cursor === undefined
       ? applyControl(sql, [id], control, "task")
-      : restart(runtime, sql, task, { ...options, cursor }));
+      : restart(runtime, sql, task, { ...options, cursor }, isUndone));
     if (applied && control === "retry" && cursor === undefined) await saveConsent(sql, task, options);
     if (applied) await trimHistory(sql, partitionOf ?? id);
     return applied;
@@ -90,6 +97,7 @@ async function restart(
   sql: Sql,
   task: StoredTask,
   options: RetryOptions & { cursor: string | null },
+  isUndone: boolean,
 ): Promise<boolean> {
   const { cursor } = options;
   // Only to lock the whole's row first.
@@ -105,7 +113,8 @@ async function restart(
   await clearProgress(sql, task);
   // The new partitions would run beside the old ones.
   await requireIdlePartitions(sql, [task.id]);
-  if (!options.repeatWrites) refuseStartingOver(runtime, await readTasks(sql, [task.id], "PartitionOf", "outline"));
+  if (!options.repeatWrites && !isUndone)
+    refuseStartingOver(runtime, await readTasks(sql, [task.id], "PartitionOf", "outline"));
   await forgetPartitions(sql, [task.id]);
   return true;
 }
@@ -149,6 +158,9 @@ export async function remove(runtime: Runtime, id: string): Promise<void> {
   refuseRunning(await store.run(readTasks, exclusive, "PartitionOf", "outline"));
   // Most of them go first, so that the transaction stays short.
   for (const { id, rejectedCount } of tasks) while (rejectedCount > 0 && (await store.run(deleteSomeRejections, id)));
+  // The conflicts of an undo show old values too.
+  for (const { undoTaskId } of await store.run(readUndos, ids))
+    while (undoTaskId && (await store.run(deleteSomeRejections, undoTaskId)));
   await store.run((sql) =>
     store.database.transaction(async () => {
       if (task?.workflowId) await bridgeOver(sql, task.id);
@@ -159,6 +171,7 @@ export async function remove(runtime: Runtime, id: string): Promise<void> {
       await recordChanges(sql, ids);
     }),
   );
+  while (await store.run(deleteSomeDiscarded));
   await afterwards(runtime, "remove", task ? `task ${task.id}` : `workflow ${id}`);
 }
 

@@ -5,8 +5,11 @@ import { claimedRecordTypes } from "../store/statements/census.js";
 import { readHeartbeat } from "../store/statements/heartbeat.js";
 import { readDependencies, readTasks } from "../store/statements/read.js";
 import { readHolders } from "../store/statements/turns.js";
+import type { StoredUndo } from "../store/statements/undos.js";
+import { readUndos } from "../store/statements/undos.js";
 import { noTasks, stateOf } from "../store/states.js";
 import type { Counts, StoredTask } from "../store/task.js";
+import { hasStopped } from "../store/task.js";
 import { type Circumstances, reasonFor } from "./reasons.js";
 import { CONTROLS, type TaskView } from "./view.js";
 
@@ -31,13 +34,18 @@ export async function describeTasks(runtime: Runtime, tasks: readonly StoredTask
     (task) => (task.standing === "queued" && !task.locked && task.turnHash) || [],
   );
   const holders = await store.run(readHolders, [...new Set(turnHashes)]);
+  const undos = await store.run(
+    readUndos,
+    idsWhere(({ partitionOf, startedAt }) => startedAt && !partitionOf),
+  );
   const isFull = await fullPools(runtime, tasks);
 
   return tasks.map((task) => {
     const parts = partitionsOf.get(task.id) ?? [];
     const pool = registry.find(task.recordType)?.processor.pool;
     const unmet = (unmetOf.get(task.id) ?? []).map(({ dependsOnId: id }) => ({ id, task: known.get(id) }));
-    return toView(task, {
+    const undo = undos.find(({ id }) => id === task.id);
+    const view = toView(task, {
       parts,
       running: task.locked || parts.some(({ locked }) => locked),
       knownType: registry.find(task.recordType) !== undefined,
@@ -48,7 +56,29 @@ export async function describeTasks(runtime: Runtime, tasks: readonly StoredTask
       unmet: unmet.filter(({ task }) => task?.standing !== "completed"),
       cause: task.skippedBy ? known.get(task.skippedBy) : undefined,
     });
+    return undo ? withUndo(view, undo, [task, ...parts], runtime.settings.undoRetentionDays) : view;
   });
+}
+
+const DAY_MILLISECONDS = 86_400_000;
+
+function withUndo(view: TaskView, undo: StoredUndo, tasks: StoredTask[], days = undo.retentionDays): TaskView {
+  const { standing, expired, rows, bytes, undoTaskId } = undo;
+  const isLeft = !expired && (standing === "kept" || standing === "undoing");
+  const restedAt = view.finishedAt ? Date.parse(view.finishedAt) : Number(tasks[0]?.readAt);
+  const fate = {
+    kept: null,
+    undoing: "is undoing it",
+    undone: "has undone it",
+    conflicted: "has undone it, but for some conflicts",
+  }[standing];
+  return {
+    ...view,
+    reason: fate ? `Task ${undoTaskId} ${fate}.` : view.reason,
+    controls: isLeft && tasks.every(hasStopped) ? [...view.controls, "undo"] : view.controls,
+    undo: isLeft ? { rows, bytes, until: new Date(restedAt + days * DAY_MILLISECONDS).toISOString() } : null,
+    undoTaskId,
+  };
 }
 
 async function fullPools({ store, registry }: Runtime, tasks: readonly StoredTask[]): Promise<(pool: Pool) => boolean> {
@@ -92,13 +122,20 @@ function usefulControls({ standing, stopRequest, partitionOf }: StoredTask, part
     retry: standing === "failed" || standing === "cancelled",
     remove: !partitionOf,
     tune: !partitionOf && standing !== "completed",
+    undo: false,
   };
   return CONTROLS.filter((control) => useful[control]);
 }
 
 function toView(task: StoredTask, around: Circumstances): TaskView {
   const { parts } = around;
-  const { maxTotalRecordsPerSecond = null, batchSize = null, maxRejected = null, priorityAsEnqueued } = task.tuning;
+  const {
+    maxTotalRecordsPerSecond = null,
+    batchSize = null,
+    maxRejected = null,
+    maxChanged = null,
+    priorityAsEnqueued,
+  } = task.tuning;
   const { checkpointAt, ...counts } = progressOf(task, parts);
   const failedPartition = task.standing === "failed" ? around.cause : undefined;
   const error = failedPartition?.lastError ?? task.lastError;
@@ -110,12 +147,15 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
     controls: usefulControls(task, parts),
     parameters: parseStored(task.parameters),
     result: parseStored(task.result),
+    undo: null,
+    undoTaskId: null,
     exclusiveKey: task.exclusiveKey,
     priority: task.priority,
     tuning: {
       maxTotalRecordsPerSecond,
       batchSize,
       maxRejected,
+      maxChanged,
       priority: priorityAsEnqueued === undefined ? null : task.priority,
     },
     attempts: failedPartition?.attempts ?? task.attempts,

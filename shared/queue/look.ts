@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { NIL } from "uuid";
 import type { DatabaseHandle } from "../database/database.js";
 import type { Tools } from "../pipeline/context.js";
@@ -14,7 +15,7 @@ import type { StoredTask } from "../store/task.js";
 import { hasBegun } from "../store/task.js";
 
 /** A task as it is stored, or one that has yet to be enqueued. */
-type Subject = StoredTask | undefined;
+type Subject = StoredTask | Pick<StoredTask, "parameters"> | undefined;
 
 export const NO_TASK = { id: NIL, parameters: null, partition: null, scheduledFor: null };
 
@@ -29,13 +30,23 @@ export async function toolsWithoutClaim(
   const saved = turn && (await store.run(readState, turn.hash));
   const { setState, setResult } = new UnsavedProgress(processor, NOT_BEGUN);
   const inherited = { exclusiveKey: turn?.key, state: saved && JSON.parse(saved.state), results: {}, failures: [] };
-  return { signal, sliceOver: signal, log, database, setState, setResult, ...inherited, ...toolsFor(database) };
+  return {
+    signal,
+    sliceOver: signal,
+    log,
+    database,
+    setState,
+    setResult,
+    ...inherited,
+    ...toolsFor(database, { id: randomUUID(), partitionOf: null }),
+  };
 }
 
 const NOT_BEGUN = {
   cursor: null,
   sourceExhausted: false,
   readCount: 0,
+  completedCount: 0,
   rejectedCount: 0,
   partitionOf: null,
   positions: {},
@@ -55,8 +66,8 @@ export async function openLook(
     signal,
     database: runtime.store.database,
   });
-  const context = await setUp(processor, task ?? NO_TASK, tools, cleanUps);
-  const begun = task && hasBegun(task) ? task : undefined;
+  const context = await setUp(processor, { ...NO_TASK, ...task }, tools, cleanUps);
+  const begun = task && "id" in task && hasBegun(task) ? task : undefined;
   // No page follows, so nothing has to get back to the cursor.
   return {
     context,

@@ -174,7 +174,7 @@ export async function getWorkflow(runtime: Runtime, workflowId: string): Promise
     name: await runtime.store.run(readWorkflowName, id),
     state: workflowState(views.map(({ state }) => state)),
     controls: CONTROLS.filter(
-      (control) => control !== "tune" && views.some(({ controls }) => controls.includes(control)),
+      (control) => control !== "tune" && control !== "undo" && views.some(({ controls }) => controls.includes(control)),
     ),
     tasks: Object.fromEntries(views.map((view) => [view.name, view])),
     dependencies: Object.fromEntries([...members.values()].map(({ name, dependsOn }) => [name, dependsOn.sort()])),

@@ -22,16 +22,24 @@ const LONGEST_PREVIEW_MILLISECONDS = 60_000;
 const LONGEST_COUNT_MILLISECONDS = 2000;
 const LONGEST_LOCK_WAIT_MILLISECONDS = 2000;
 
-/** Runs the start of a task on a session of its own, in transactions that are all rolled back. */
 export async function preview(
   runtime: Runtime,
   type: string | Processor,
   given: PreviewOptions = {},
 ): Promise<Preview> {
-  const { store, registry, log } = runtime;
-  const { processor } = registry.require(recordTypeOf(type));
+  const { processor } = runtime.registry.require(recordTypeOf(type));
   const { limit, ...options } = parseRequest(previewOptions, given);
-  const parameters = await storedParameters(processor, options.parameters);
+  return rehearse(runtime, processor, await storedParameters(processor, options.parameters), limit);
+}
+
+/** Runs the start of a task on a session of its own, in transactions that are all rolled back. */
+export async function rehearse(
+  runtime: Runtime,
+  processor: Processor,
+  parameters: string | null,
+  limit: number,
+): Promise<Preview> {
+  const { store, log } = runtime;
   if (store.inTransaction) {
     throw new SpillwayError(
       "ambient-transaction",
@@ -58,6 +66,11 @@ export async function preview(
     }
   }
 
+  function unlocked<Result>(work: () => Promise<Result>): Promise<Result> {
+    transaction = Transaction.thatNeverBegins(session);
+    return undone(work);
+  }
+
   /** The total is a nicety, and counting may mean reading a whole table. */
   async function count(source: { count?(context: Context): unknown }, context: Context): Promise<number | null> {
     const soon = AbortSignal.any([signal, AbortSignal.timeout(LONGEST_COUNT_MILLISECONDS)]);
@@ -73,7 +86,14 @@ export async function preview(
     const task = { ...NO_TASK, parameters };
     const tools = await toolsWithoutClaim(runtime, processor, parameters, { signal, database });
     const context = await undone(() => setUp(processor, task, tools, cleanUps));
-    return await previewWork({ processor, context, limit, undone, count: (source) => count(source, context) });
+    return await previewWork({
+      processor,
+      context,
+      limit,
+      undone,
+      unlocked,
+      count: (source) => count(source, context),
+    });
   } finally {
     for (const error of await undone(() => cleanUps.run()))
       log.warn(`Clean-up of a preview failed: ${messageOf(error)}`);

@@ -26,6 +26,8 @@ import type { RetryOptions } from "./retry.js";
 import { getState, listStates, type StateListOptions, setState } from "./saved-states.js";
 import { listSchedules, runSchedule, setSchedulePaused, timetableOf } from "./schedules.js";
 import { type TuneOptions, tune } from "./tune.js";
+import { previewUndo, undo } from "./undo.js";
+import { undoProcessor } from "./undo-steps.js";
 import type { Paged, SavedState, ScheduleView, TaskEvent, TaskView, WorkflowSummary, WorkflowView } from "./view.js";
 import { listWorkflows, type WorkflowListOptions } from "./workflow-runs.js";
 import { type EnqueuedWorkflow, enqueueWorkflow, type WorkflowDefinition } from "./workflows.js";
@@ -106,6 +108,9 @@ export interface Queue {
   /** Gives a failed or cancelled task its attempts back. It goes on from its checkpoint, or from `cursor`. */
   retry: ControlMethod<[options?: RetryOptions]>;
   remove(id: string): Promise<void>;
+  /** Resolves to the id of a task that puts back what this one changed. Asked again, it gives the same id. */
+  undo(id: string): Promise<string>;
+  previewUndo(id: string, options?: Pick<PreviewOptions, "limit">): Promise<Preview>;
   /** Changes a task's speed and limits, within seconds if it is running. `null` gives a value back. */
   tune(id: string, options: TuneOptions): Promise<TaskView>;
 
@@ -147,14 +152,15 @@ export function createQueue({
   Object.defineProperty(settings, "connectionString", { enumerable: false });
   const log = invocationLogger(logger);
   const database = chooseDatabase(opened, given.connectionString, log);
+  const store = new TaskStore(database, settings);
   const runtime: Runtime = {
-    store: new TaskStore(database, settings),
-    registry: new Registry(processors, settings),
+    store,
+    registry: new Registry(processors, settings, [undoProcessor(store)]),
     settings,
     log,
     reporter: new Reporter(telemetry),
     timetable: [],
-    toolsFor: (database) => contextTools(runtime, database),
+    toolsFor: (database, task) => contextTools(runtime, database, task),
   };
   const named = new NamedWorkflows(workflows, runtime.registry);
   runtime.timetable = timetableOf(runtime, workflows);
@@ -192,6 +198,8 @@ export function createQueue({
     resume: controlBy("resume"),
     cancel: controlBy("cancel"),
     retry: controlBy("retry"),
+    undo: (id) => undo(runtime, id),
+    previewUndo: (id, options) => previewUndo(runtime, id, options),
     tune: (id, options) => tune(runtime, id, options),
     remove: (id) => remove(runtime, id),
     health: (options) => monitor.check(options?.statusOnly ?? false),

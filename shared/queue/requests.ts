@@ -5,6 +5,7 @@ import type { CallerTransaction } from "../database/caller-transaction.js";
 import { DatabaseHandle } from "../database/database.js";
 import { LONGEST_CURSOR, MOST_PARTITIONS } from "../processor/context.js";
 import { LONGEST_EXCLUSIVE_KEY } from "../processor/exclusive.js";
+import { maxChangedSchema } from "../processor/max-changed.js";
 import type { Processor } from "../processor/types.js";
 import { TASK_STATES } from "../store/states.js";
 
@@ -133,6 +134,7 @@ export const tuneOptions = z
     maxTotalRecordsPerSecond: z.number().positive("Expected a rate above 0. To stop the task, pause it").nullish(),
     batchSize: z.int().min(1).nullish(),
     maxRejected: z.int().min(0).nullish(),
+    maxChanged: maxChangedSchema.nullish(),
     priority: z.int32().nullish(),
   })
   .describe("Null gives the processor's own value back");

@@ -46,9 +46,11 @@ export async function requireSafeRetry(
   runtime: Runtime,
   tasks: StoredTask[],
   { cursor, repeatWrites }: RetryOptions,
+  isUndone = false,
 ): Promise<void> {
   if (repeatWrites) return;
   await refuseAfterHandlers(runtime, tasks);
+  if (isUndone) return;
   for (const task of tasks) {
     if (cursor === null && task.partitions === null) refuseStartingOver(runtime, [task]);
     if (typeof cursor === "string") await refuseGoingBack(runtime, task, cursor);

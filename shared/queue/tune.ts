@@ -43,6 +43,8 @@ function refuseWhatCannotApply({ registry, settings }: Runtime, task: StoredTask
   if ((options.batchSize ?? 0) > queueSize)
     throw invalid("batchSize", `${options.batchSize} is above QueueSize, ${queueSize}`);
   const forRecords = (["maxTotalRecordsPerSecond", "batchSize"] as const).find((name) => options[name]);
+  if ((options.maxChanged ?? null) !== null && registration && !registration.processor.steps)
+    throw invalid("maxChanged", `'${task.recordType}' has no steps`);
   if (forRecords && registration?.processor.run)
     throw invalid(forRecords, `'${task.recordType}' has run, and no records`);
 }

@@ -5,7 +5,7 @@ import { TASK_STATES } from "../store/states.js";
 const count = z.int().min(0);
 const time = z.iso.datetime();
 
-export const CONTROLS = ["pause", "resume", "cancel", "retry", "remove", "tune"] as const;
+export const CONTROLS = ["pause", "resume", "cancel", "retry", "remove", "tune", "undo"] as const;
 const controls = z.array(z.enum(CONTROLS)).describe("The controls that would do something now");
 
 const changedFact = z.object({
@@ -23,6 +23,11 @@ export const taskView = z.object({
   controls,
   parameters: z.unknown(),
   result: z.unknown().describe("What its processor gave to setResult, or null"),
+  undo: z
+    .object({ rows: count, bytes: count, until: time.describe("When it expires, unless the task goes on") })
+    .nullable()
+    .describe("What it has kept, so that it can be undone"),
+  undoTaskId: z.guid().nullable().describe("The task that undoes it, or has undone it"),
   exclusiveKey: z.string().nullable(),
   priority: z.int(),
   tuning: z
@@ -30,6 +35,7 @@ export const taskView = z.object({
       maxTotalRecordsPerSecond: z.number().nullable(),
       batchSize: count.nullable(),
       maxRejected: count.nullable(),
+      maxChanged: z.union([count, z.string()]).nullable(),
       priority: z.int().nullable(),
     })
     .describe("What an operator has set"),

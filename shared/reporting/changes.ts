@@ -4,7 +4,7 @@ import { shorten } from "../basics/text.js";
 
 const LONGEST_SHOWN = 400;
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 export const showRecord = (record: unknown) => shorten(JSON.stringify(record ?? null), LONGEST_SHOWN);

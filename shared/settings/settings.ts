@@ -42,8 +42,9 @@ const settingsSchema = z
     pollingIntervalMilliseconds: whole(1, DAY_MILLISECONDS).default(5000),
     drainTimeoutSeconds: whole(0, 86_400).default(30),
     unhealthyThreshold: whole(1, 1000).default(3),
-    // Left unset, it is what the database has stored.
+    // Left unset, each is what the database has stored.
     outcomeRetentionDays: whole(0, 3650).optional(),
+    undoRetentionDays: whole(0, 3650).optional(),
     wakeUpQueueName: z
       .string()
       .regex(/^(?=.{3,56}$)[a-z0-9]+(-[a-z0-9]+)*$/, "Expected 3 to 56 lower-case letters, digits and single hyphens")

@@ -2,6 +2,7 @@ import { type Json, lenientJson } from "../basics/json.js";
 import { shorten } from "../basics/text.js";
 import type { Facts } from "../processor/lifecycle.js";
 import type { Rejection } from "../processor/parts.js";
+import type { TableChange } from "../processor/steps.js";
 
 /** What a task's checkpoint was made with. */
 export interface Origin {
@@ -53,11 +54,21 @@ export interface Trail {
   end: string;
 }
 
+/** What steps have come to, beside the counts that every task has. */
+export interface StepsTally {
+  alsoChanged: TableChange[];
+  /** Of the rejected records, those that `maxRejected` does not count. */
+  findings: number;
+  /** Steps were taken by a release that kept no tally. */
+  partial?: boolean | undefined;
+}
+
 /** The `Positions` column: what the `lifecycle` hooks have saved, and the trail. */
 export interface Positions {
   source?: Json | undefined;
   sink?: Json | undefined;
   trail?: Trail | undefined;
+  tally?: StepsTally | undefined;
   /** How far the source has got in preparing to be split. */
   survey?: Json | undefined;
   /** JSON: the next run's state, until the `finish` hooks have delivered the records that it speaks for. */

@@ -6,7 +6,7 @@ import type { Rejection } from "../processor/parts.js";
 import { TooManyRejected } from "../processor/signals.js";
 import type { Statement } from "../processor/steps.js";
 import type { Processor } from "../processor/types.js";
-import type { Bookkeeping, Positions } from "./bookkeeping.js";
+import type { Bookkeeping, Positions, StepsTally } from "./bookkeeping.js";
 import { newId } from "./ids.js";
 import { type Lane, STATE_WRITE_TIMEOUT_MILLISECONDS } from "./lane.js";
 import type { Sql } from "./sql.js";
@@ -28,6 +28,7 @@ import {
 import { clearProgress } from "./statements/control.js";
 import { recordEvent, trimHistory } from "./statements/history.js";
 import { insertDependencies, insertTasks } from "./statements/insert.js";
+import { readChangedBySiblings, readTasks } from "./statements/read.js";
 import { countOnWhole, insertRejections } from "./statements/rejections.js";
 import { takePace } from "./statements/tuning.js";
 import type { StoredTask } from "./task.js";
@@ -46,6 +47,9 @@ export interface Progress {
   totalCount: number | null;
   /** JSON: the next run's state. */
   state?: string | undefined;
+  /** Each replaces the stored one, if it is given. */
+  tally?: StepsTally | undefined;
+  result?: string | undefined;
 }
 
 export const NO_PROGRESS: Progress = {
@@ -106,7 +110,7 @@ export class ClaimedTask {
       if (
         latest &&
         isOwned(status) &&
-        (await insertRejections(sql, this.task, rejections)) > maxRejected &&
+        (await insertRejections(sql, this.task, rejections)) > maxRejected + (checkpoint.tally?.findings ?? 0) &&
         partitionOf
       ) {
         throw new TooManyRejected(
@@ -219,6 +223,19 @@ export class ClaimedTask {
 
   trimHistory(options: RequestOptions): Promise<void> {
     return trimHistory(this.lane.sql(options), this.task.partitionOf ?? this.task.id);
+  }
+
+  /** What its fellow partitions have changed. They take turns at this, until `transaction` ends. */
+  async changedByOthers(transaction: Transaction | undefined, options: RequestOptions): Promise<number> {
+    const { id, partitionOf } = this.task;
+    if (!partitionOf) return 0;
+    const sql = this.lane.sql(options, transaction);
+    await countOnWhole(sql, partitionOf, 0);
+    return readChangedBySiblings(sql, partitionOf, id);
+  }
+
+  readPartitions(options: RequestOptions): Promise<StoredTask[]> {
+    return readTasks(this.lane.sql(options), [this.task.id], "PartitionOf");
   }
 
   takePace(milliseconds: number, options: RequestOptions): Promise<number> {

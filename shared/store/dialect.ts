@@ -28,6 +28,8 @@ export interface Dialect {
   readonly databaseName: string;
   /** The number of rows that the previous statement of a batch changed. */
   readonly rowsChanged: string;
+  /** The number that the previous statement of a batch gave to the row that it inserted. */
+  readonly numberGiven: string;
   /** A table hint: pass over rows that an open transaction has locked, and do not wait for them. */
   readonly skipLocked: string;
   /** A table hint: neither take nor wait for a row lock. */

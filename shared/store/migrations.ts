@@ -18,6 +18,7 @@ export const SCRIPTS = [
   "006_AddSteering.sql",
   "007_AddRecurringWork.sql",
   "008_AddSafeRetries.sql",
+  "009_AddKeptRows.sql",
 ] as const;
 
 export interface SchemaStatus {

@@ -6,6 +6,7 @@ import type { Reporter } from "../reporting/telemetry.js";
 import type { Schedule } from "../settings/schedule.js";
 import type { Settings } from "../settings/settings.js";
 import type { TaskStore } from "./store.js";
+import type { StoredTask } from "./task.js";
 
 /** What one queue is made of. Both its operations and its drains work from this. */
 export interface Runtime {
@@ -16,7 +17,7 @@ export interface Runtime {
   reporter: Reporter;
   timetable: readonly Scheduled[];
   /** For a context. The queue supplies it, because a drain is below `enqueue` and cannot import it. */
-  toolsFor(database: DatabaseHandle): QueueTools;
+  toolsFor(database: DatabaseHandle, task: Pick<StoredTask, "id" | "partitionOf">): QueueTools;
 }
 
 /** A processor or a workflow that has a schedule. */

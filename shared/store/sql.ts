@@ -33,6 +33,9 @@ function tablesOf(dialect: Dialect) {
     ticks: dialect.table("Marks"),
     ledger: dialect.table("Ledger"),
     receipts: dialect.table("Receipts"),
+    undos: dialect.table("Undos"),
+    keptEntries: dialect.table("KeptEntries"),
+    keptRows: dialect.table("KeptRows"),
     heartbeat: dialect.table("Heartbeat"),
     scripts: dialect.table("Scripts"),
   };

@@ -60,6 +60,11 @@ export class TaskStore {
     return new TaskStore(this.database, this.names, new Patience(shutdown), this.checked);
   }
 
+  /** The same store through a context's `database`, to share its signal and its transaction. */
+  through(database: DatabaseHandle): TaskStore {
+    return new TaskStore(database, this.names, undefined, { databaseName: this.databaseName });
+  }
+
   /** The name of the database, as the server gives it. Known once any statement has run. */
   get databaseName(): string | undefined {
     return this.checked.databaseName;

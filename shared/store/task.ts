@@ -210,3 +210,7 @@ export function hasBegun({
 }: Pick<StoredTask, "cursor" | "sourceExhausted" | "partitionOf">): boolean {
   return cursor !== null || sourceExhausted || partitionOf !== null;
 }
+
+/** It will write nothing more, unless it is retried. */
+export const hasStopped = ({ standing, locked }: StoredTask) =>
+  !locked && ["completed", "failed", "cancelled", "skipped"].includes(standing);

@@ -1,3 +1,4 @@
+import type { MaxChanged } from "../processor/max-changed.js";
 import type { Registration } from "../processor/registry.js";
 
 /** The `Tuning` column: what an operator has put in place of the processor's values. */
@@ -5,6 +6,7 @@ export interface Tuning {
   maxTotalRecordsPerSecond?: number | undefined;
   batchSize?: number | undefined;
   maxRejected?: number | undefined;
+  maxChanged?: MaxChanged | undefined;
   /** Set while the `Priority` column holds a tuned value. */
   priorityAsEnqueued?: number | undefined;
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { useRanges } from "../etl/ranges/support.js";
+import { bare, useRanges } from "../etl/ranges/support.js";
 import { cli, startCli } from "../support/processes.js";
 
 const scratch = useRanges();
@@ -21,7 +21,7 @@ describe("backfill", () => {
     const table = await scratch.accounts(30);
     expect(await run("backfill", table, ...ADD_ONE, "--where", "Id > 10")).toMatchObject({
       code: 0,
-      stdout: "30 walked: 20 changed, 0 rejected.\n",
+      stdout: "20 walked: 20 changed, 0 rejected.\n",
     });
     const respelt = ["backfill", table.toUpperCase(), "--set", "[balance]=BALANCE+1 -- again", "--where", " id>10"];
     expect(await run(...respelt)).toMatchObject({ code: 4, stderr: expect.stringMatching(/20 rows.*--again/) });
@@ -71,7 +71,7 @@ describe("backfill", () => {
   test("a finished one is refused after its task has been pruned", async () => {
     const table = await scratch.accounts(3);
     await run("backfill", table, ...ADD_ONE);
-    await scratch.queue([], { outcomeRetentionDays: 0 }).drain();
+    await scratch.queue([], { outcomeRetentionDays: 0, undoRetentionDays: 0 }).drain();
     expect([await tasks(), (await run("backfill", table, ...ADD_ONE)).code, await balances(table)]).toEqual([
       [],
       4,
@@ -126,7 +126,7 @@ describe("backfill", () => {
   test("--preview shows the first changes, and leaves no row changed and no task", async () => {
     const table = await scratch.accounts(30);
     const { stdout } = await run("backfill", table, ...ADD_ONE, "--where", "Id > 28", "--preview");
-    expect(stdout).toMatch(/^\{"Id":29,"Balance":0\}\n {2}Balance: 0 -> 1\n.*2 changes.*30 of 30 walked/s);
+    expect(stdout).toMatch(/^Would update 2 of 30 rows.*\n +29 +0 -> 1\n +30 +0 -> 1\n.*Nothing was changed/s);
     expect([await balances(table), await tasks()]).toEqual([[0], []]);
   });
 });
@@ -135,9 +135,9 @@ describe("purge", () => {
   test("it archives what it deletes, and a finished purge runs again", async () => {
     const [table, archive] = [await scratch.accounts(30), await scratch.createTable("Id int, Balance int")];
     const purge = () => run("purge", table, "--where", "Id < 11", "--archive-to", archive);
-    expect((await purge()).stdout).toBe("30 walked: 10 deleted, 0 rejected.\n");
+    expect((await purge()).stdout).toBe(`10 walked: 10 deleted, 0 rejected.\n${bare(archive)}: 10 archived.\n`);
     await scratch.insert(table, ["0, 0"]);
-    expect((await purge()).stdout).toBe("21 walked: 1 deleted, 0 rejected.\n");
+    expect((await purge()).stdout).toContain("1 walked: 1 deleted");
     expect([await scratch.count(table), await scratch.count(archive)]).toEqual([20, 11]);
   });
 

@@ -210,13 +210,14 @@ describe("migrate --print", () => {
 describe("grant", () => {
   const print = (...args) => cli({ ...UNCONFIGURED, DataProcessing__SchemaName: "Queue" }, "grant", ...args, "--print");
 
-  test("gives the four data rights on the queue's schema and those named, and no other right", async () => {
+  test("gives the four data rights on the queue's schema and those named, a view of definitions, and no other right", async () => {
     const { stdout } = await print("id-app", "--schema", "dbo", "Queue");
 
     expect(stdout).toContain("CREATE USER [id-app] FROM EXTERNAL PROVIDER");
     expect(stdout.match(/^.*\b(GRANT|ROLE)\b.*$/gm)).toEqual([
       "GRANT SELECT, INSERT, UPDATE, DELETE ON SCHEMA::[Queue] TO [id-app];",
       "GRANT SELECT, INSERT, UPDATE, DELETE ON SCHEMA::[dbo] TO [id-app];",
+      "GRANT VIEW DEFINITION TO [id-app];",
     ]);
   });
 

@@ -5,7 +5,7 @@ import { fromRoot, start } from "../support/processes.js";
 
 const scratch = useScratch();
 
-test("the demo loads and backfills every flight, and can be run twice", async () => {
+test("the demo loads and backfills every flight, takes a mistake back, and can be run twice", async () => {
   onTestFinished(async () => {
     for (const name of ["Airports", "Flights", "Delays"])
       await scratch.database.query(`DROP TABLE SpillwayDemo${name}`);
@@ -16,6 +16,9 @@ test("the demo loads and backfills every flight, and can be run twice", async ()
     const { code, stdout } = await start("dist/demo/main.js", [], { env: scratch.env, cwd: scratch.folder }).exited;
     expect(stdout).toMatch(/\/api\/dashboard.*3,376 airports and 20,000 flights, 20,000 of them backfilled/s);
     expect(code).toBe(0);
+    expect(stdout).toMatch(/Would update [\d,]+ of 20,000 rows.*are now 0\..*The undo put back/s);
+    const [minutes] = await scratch.column("SELECT SUM(Delay) FROM SpillwayDemoFlights");
+    expect(Number(minutes)).toBe(flights.reduce((sum, { delay }) => sum + delay, 0));
     expect(await scratch.column("SELECT Flights FROM SpillwayDemoDelays WHERE State = 'HI'")).toEqual([fromHawaii]);
   }
 });

@@ -6,7 +6,7 @@ import { routes } from "../../shared/http/routes.js";
 import { defineProcessor } from "../../shared/processor/define.js";
 import { Registry } from "../../shared/processor/registry.js";
 import { DEFAULT_BATCH_SIZES, readSettings, settingNames, variableOf } from "../../shared/settings/settings.js";
-import { DEFAULT_RETENTION_DAYS } from "../../shared/store/statements/heartbeat.js";
+import { DEFAULT_RETENTION } from "../../shared/store/statements/heartbeat.js";
 import { TASK_STATES } from "../../shared/store/states.js";
 import { fromRoot } from "../support/processes.js";
 
@@ -91,7 +91,8 @@ const DERIVED_DEFAULTS = {
   consumerBatchSize: String(DEFAULT_BATCH_SIZES.consumerBatchSize),
   sliceMilliseconds: sliceMilliseconds === dispatcherTimeoutMilliseconds / 2 ? "half the timeout" : sliceMilliseconds,
   wakeUpQueueName: "none",
-  outcomeRetentionDays: String(DEFAULT_RETENTION_DAYS),
+  outcomeRetentionDays: String(DEFAULT_RETENTION.outcomes),
+  undoRetentionDays: String(DEFAULT_RETENTION.undos),
 };
 
 test.each(settingNames)("the setting %s is documented, with its default", (name) => {

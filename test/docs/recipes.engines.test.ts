@@ -18,6 +18,9 @@ async function table(columns, rows) {
   return name;
 }
 
+const indexOn = (name, column) =>
+  scratch.database.query(`CREATE INDEX ${name.replace(".", "_")}_${column} ON ${name} (${column})`);
+
 /** The two ways to follow a recipe. `names` gives the scratch tables and files that stand for the page's. */
 const WAYS = {
   async command(heading, names) {
@@ -25,6 +28,7 @@ const WAYS = {
     const args = line.match(/"[^"]*"|\S+/g).map((word) => names[word] ?? word.replaceAll('"', ""));
     const { code, stderr } = await cli(scratch.env, ...args);
     expect(code, stderr).toBe(0);
+    return stderr;
   },
   async processor(heading, names, parameters) {
     const quoted = Object.entries(names).map((pair) => pair.map((name) => JSON.stringify(name)));
@@ -57,9 +61,36 @@ test.each([
     Lines: await table(line, "(10, 1), (20, 2)"),
     OldLines: await table(line),
   };
+  await indexOn(names.Lines, "OrderId");
   await WAYS[way]("Purge old rows", names);
   const idsIn = (name) => scratch.column(`SELECT Id FROM ${names[name]}`);
   expect([await idsIn("Orders"), await idsIn("OldOrders"), await idsIn("OldLines")]).toEqual([[2], [1], archivedLines]);
+});
+
+test.each(Object.keys(WAYS))("a purge with its children is taken back by the %s", async (way) => {
+  const Customers = await table("Id int PRIMARY KEY NOT NULL, Name varchar(9)", "(7, ''), (8, NULL)");
+  const orders = await table(
+    `Id int PRIMARY KEY NOT NULL, Above int REFERENCES ${Customers} (Id)`,
+    "(1, 7), (2, 7), (3, 8)",
+  );
+  const lines = await table(
+    `Id int PRIMARY KEY NOT NULL, Above int REFERENCES ${orders} (Id) ON DELETE CASCADE`,
+    "(1, 2), (2, 3)",
+  );
+  for (const child of [orders, lines]) await indexOn(child, "Above");
+  const all = () =>
+    Promise.all([Customers, orders, lines].map((name) => scratch.database.query(`SELECT * FROM ${name} ORDER BY Id`)));
+  const before = await all();
+
+  const said = await WAYS[way]("Take a purge back", { Customers }, { id: 7 });
+  expect((await all()).map(({ length }) => length)).toEqual([1, 1, 1]);
+  if (way === "command") await cli(scratch.env, ...said.match(/spillway (undo) (\S+)/).slice(1));
+  else {
+    const queue = scratch.queue([]);
+    await (await loadRecipe(PAGE, "Take a purge back")).reopenAccount(queue, (await queue.list()).items[0].id);
+    await queue.drain();
+  }
+  expect(await all()).toEqual(before);
 });
 
 test.each(Object.keys(WAYS))("a file is loaded by the %s, without its bad row", async (way) => {

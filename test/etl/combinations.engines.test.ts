@@ -1,11 +1,12 @@
 // Parts that are each right alone, used together.
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import {
   changeSource,
   copyRows,
   csvSource,
+  defineProcessor,
   deleteRows,
   fileSink,
   openDatabase,
@@ -13,8 +14,8 @@ import {
   RetryLater,
   tableSink,
   tableSource,
-  updateRows,
 } from "../../shared/index.js";
+import { ClaimedTask } from "../../shared/store/claimed-task.js";
 import { numbers, onSqlServer, range } from "../support/harness.js";
 import { either, IDENTITY, saved, useTables } from "./support.js";
 
@@ -368,7 +369,28 @@ test("a sync gives every row to a copy that was made again since its last run", 
   expect(await count(table)).toBe(2);
 });
 
-describe("a range step does not read what it changes", () => {
+test.each([
+  ["a load", (table, into) => ({ source: tableSource({ table }), sink: tableSink({ table: into }) })],
+  ["a copy", (table, into) => ({ steps: copyRows({ table, into }) })],
+])("%s that is paused in its last step notices a table that is made again meanwhile", async (_, definitionOf) => {
+  const [table, into] = [await numbered(3), await scratch.createTable("Id int, N int")];
+  const queue = scratch.queue([defineProcessor({ recordType: "Job", ...definitionOf(table, into) })]);
+  const id = await queue.enqueue("Job");
+  const { checkpoint } = ClaimedTask.prototype;
+  const pausing = vi.spyOn(ClaimedTask.prototype, "checkpoint").mockImplementation(async function (...saved) {
+    await queue.pause(id);
+    return checkpoint.apply(this, saved);
+  });
+  await queue.drain().finally(() => pausing.mockRestore());
+  expect([(await queue.get(id)).state, await count(into)]).toEqual(["paused", 3]);
+
+  for (const sql of [`DROP TABLE ${into}`, `CREATE TABLE ${into} (Id int, N int)`]) await scratch.database.query(sql);
+  await queue.resume(id);
+  await queue.drain();
+  expect(await queue.get(id)).toMatchObject({ state: "failed", lastError: { code: "changed" } });
+});
+
+describe("range steps do what one statement would, though they read what they change", () => {
   test("in a child that goes with it", async () => {
     const [table, child] = [await numbered(4), await numbered(4)];
     const steps = deleteRows({
@@ -376,7 +398,8 @@ describe("a range step does not read what it changes", () => {
       where: `Id < 2 + (SELECT MIN(Id) FROM ${child})`,
       children: [{ table: child, on: "Id" }],
     });
-    expect((await scratch.run({ steps })).error).toContain("subquery that reads what this task changes");
+    await scratch.run({ steps, producerBatchSize: 1 });
+    expect([await count(table), await count(child)]).toEqual([2, 2]);
   });
 
   test("through a view", async ({ onTestFinished }) => {
@@ -384,21 +407,18 @@ describe("a range step does not read what it changes", () => {
     await scratch.database.query(`CREATE VIEW ${table}Oldest AS SELECT MIN(Id) AS Id FROM ${table}`);
     onTestFinished(() => scratch.database.query(`DROP VIEW ${table}Oldest`));
     const where = `Id < 3 + (SELECT Id FROM ${table}Oldest)`;
-    expect((await scratch.run({ steps: deleteRows({ table, where }), producerBatchSize: 2 })).error).toMatch(
-      /oldest', which reads/i,
-    );
-    expect((await scratch.run({ steps: updateRows({ table, set: "N = 1", where }) })).task.completedCount).toBe(3);
+    await scratch.run({ steps: deleteRows({ table, where }), producerBatchSize: 2 });
+    expect(await count(table)).toBe(6);
   });
 
-  test("in its target, unless it asks by the row's own key", async () => {
+  test("in their target", async () => {
     const [table, into] = [await numbered(9), await scratch.createTable("Id int, N int")];
     const copy = (column) =>
       scratch.run({
         steps: copyRows({ table, into, where: `${column} NOT IN (SELECT ${column} FROM ${into})` }),
         producerBatchSize: 2,
       });
-    expect((await copy("N")).error).toContain("subquery that reads what this task changes");
-    expect((await copy("Id")).task.completedCount).toBe(9);
+    expect([(await copy("N")).task.completedCount, (await copy("Id")).task.completedCount]).toEqual([9, 0]);
   });
 });
 

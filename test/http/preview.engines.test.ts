@@ -57,7 +57,7 @@ describeInBrowser("the enqueue form", (open) => {
     const page = await open(`${url}#/enqueue`);
     await page.getByLabel("amount").fill("5");
     await button(page, "Preview").click();
-    await expectText(region(page, "Preview")).toMatch(/2 changes.*Balance: 0 -> 5/s);
+    await expectText(region(page, "Preview")).toMatch(/Would update 2 of 2 rows.*Balance: 0 -> 5/s);
     await page.getByLabel("amount").fill("6");
     await expect.poll(() => region(page, "Preview").count()).toBe(0);
     expect((await queue.list()).items).toEqual([]);

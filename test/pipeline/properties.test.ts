@@ -96,7 +96,7 @@ async function check({ shapes, total, bad, faults: plan, concurrency, retries, .
       },
       settings: { ...sizes, queueSize: 16, sliceMilliseconds: 1000, dispatcherTimeoutMilliseconds: 2000 },
     };
-    const task = { ...stored };
+    const task = { ...stored, tuning: {} };
     const parts = {
       task,
       session,

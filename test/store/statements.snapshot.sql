@@ -446,6 +446,24 @@ UPDATE [DataProcessor].[DataTaskRequestsReceipts] SET DataTaskId = DataTaskId WH
 
 DELETE FROM [DataProcessor].[DataTaskRequestsReceipts] WHERE 1 = 0;
 
+INSERT INTO [DataProcessor].[DataTaskRequestsUndos] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequestsUndos] WHERE 1 = 0;
+
+UPDATE [DataProcessor].[DataTaskRequestsUndos] SET DataTaskId = DataTaskId WHERE 1 = 0;
+
+DELETE FROM [DataProcessor].[DataTaskRequestsUndos] WHERE 1 = 0;
+
+INSERT INTO [DataProcessor].[DataTaskRequestsKeptEntries] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequestsKeptEntries] WHERE 1 = 0;
+
+UPDATE [DataProcessor].[DataTaskRequestsKeptEntries] SET DataTaskId = DataTaskId WHERE 1 = 0;
+
+DELETE FROM [DataProcessor].[DataTaskRequestsKeptEntries] WHERE 1 = 0;
+
+INSERT INTO [DataProcessor].[DataTaskRequestsKeptRows] (EntryId) SELECT EntryId FROM [DataProcessor].[DataTaskRequestsKeptRows] WHERE 1 = 0;
+
+UPDATE [DataProcessor].[DataTaskRequestsKeptRows] SET EntryId = EntryId WHERE 1 = 0;
+
+DELETE FROM [DataProcessor].[DataTaskRequestsKeptRows] WHERE 1 = 0;
+
 INSERT INTO [DataProcessor].[DataTaskRequestsKeys] (KeyHash) SELECT KeyHash FROM [DataProcessor].[DataTaskRequestsKeys] WHERE 1 = 0;
 
 UPDATE [DataProcessor].[DataTaskRequestsKeys] SET KeyHash = KeyHash WHERE 1 = 0;
@@ -484,7 +502,8 @@ DELETE FROM [DataProcessor].[DataTaskRequestsHeartbeat] WHERE 1 = 0;
 
 -- ==== readServerOptions (statements/diagnosis.ts) ====
 
-SELECT is_read_committed_snapshot_on AS Snapshots FROM sys.databases WHERE name = DB_NAME();
+SELECT is_read_committed_snapshot_on AS Snapshots, HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') AS Sees
+FROM sys.databases WHERE name = DB_NAME();
 
 SELECT OBJECT_NAME(object_id) AS Name FROM sys.sql_modules
 WHERE (uses_quoted_identifier = 0 OR uses_ansi_nulls = 0) AND CHARINDEX(@table, definition) > 0;
@@ -535,6 +554,8 @@ DELETE t FROM [DataProcessor].[DataTaskRequestsOutcomes] t WITH (FORCESEEK) WHER
 DELETE t FROM [DataProcessor].[DataTaskRequestsDependencies] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
 DELETE t FROM [DataProcessor].[DataTaskRequestsRejections] t WITH (FORCESEEK) WHERE WholeId IN (CAST(@id0 AS uniqueidentifier));
 DELETE t FROM [DataProcessor].[DataTaskRequestsHistory] t WITH (FORCESEEK) WHERE WholeId IN (CAST(@id0 AS uniqueidentifier));
+DELETE t FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
+UPDATE t SET DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
 COMMIT TRANSACTION;
 
 -- ==== selectExpired (statements/forget.ts) ====
@@ -545,6 +566,9 @@ WHERE o.FinishedAt <= DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET())
   AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.WorkflowId = o.WorkflowId AND t.WorkflowId IS NOT NULL)
   AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] w
   WHERE w.WorkflowId = o.WorkflowId AND w.WorkflowId IS NOT NULL AND w.FinishedAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()))
+  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsUndos] u WITH (READUNCOMMITTED) WHERE u.DataTaskId = o.DataTaskId AND u.Expired = 0 AND u.Standing IN ('kept', 'undoing'))
+  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] w JOIN [DataProcessor].[DataTaskRequestsUndos] u WITH (READUNCOMMITTED) ON u.DataTaskId = w.DataTaskId
+  WHERE w.WorkflowId = o.WorkflowId AND w.WorkflowId IS NOT NULL AND u.Expired = 0 AND u.Standing IN ('kept', 'undoing'))
 ORDER BY o.FinishedAt OFFSET 0 ROWS FETCH NEXT 500 ROWS ONLY;
 
 SELECT CASE WHEN APPLOCK_TEST('public', N'spillway.enqueuewithparents.dataprocessor.datataskrequests', 'Exclusive', 'Session') = 1 THEN 1 ELSE 0 END AS Free;
@@ -569,9 +593,11 @@ FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED);
 
 -- ==== settleRetention (statements/heartbeat.ts) ====
 
-SELECT RetentionDays FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED);
+SELECT RetentionDays, UndoRetentionDays FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED);
 
 UPDATE [DataProcessor].[DataTaskRequestsHeartbeat] SET RetentionDays = @given;
+
+UPDATE [DataProcessor].[DataTaskRequestsHeartbeat] SET UndoRetentionDays = @given;
 
 -- ==== listEvents (statements/history.ts) ====
 
@@ -616,6 +642,63 @@ INSERT INTO [DataProcessor].[DataTaskRequests] (DataTaskId, CreatedAt, RecordTyp
 -- ==== recordChanges (statements/insert.ts) ====
 
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) VALUES (CAST(@v0 AS uniqueidentifier));
+
+-- ==== deleteSomeDiscarded (statements/kept-rows.ts) ====
+
+SELECT EntryId FROM [DataProcessor].[DataTaskRequestsKeptEntries] WITH (READCOMMITTEDLOCK, READPAST) WHERE DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier)
+ORDER BY Purpose, EntryId OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
+
+DELETE FROM [DataProcessor].[DataTaskRequestsKeptRows] WHERE EntryId = @entry AND Number IN (
+  SELECT Number FROM [DataProcessor].[DataTaskRequestsKeptRows] WITH (FORCESEEK) WHERE EntryId = @entry
+  ORDER BY Number OFFSET 0 ROWS FETCH NEXT 2000 ROWS ONLY);
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE t SET Bytes = CASE WHEN KeptRows > @rows THEN Bytes * (KeptRows - @rows) / KeptRows ELSE 0 END, KeptRows = KeptRows - @rows FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE EntryId = @entry;
+DELETE t FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK)
+WHERE EntryId = @entry AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsKeptRows] r WITH (FORCESEEK) WHERE r.EntryId = @entry);
+COMMIT TRANSACTION;
+
+-- ==== discardKeptEntries (statements/kept-rows.ts) ====
+
+UPDATE t SET DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Purpose = @purpose;
+
+-- ==== findKeptEntry (statements/kept-rows.ts) ====
+
+SELECT EntryId, Shape, KeptRows FROM [DataProcessor].[DataTaskRequestsKeptEntries] WITH (FORCESEEK)
+WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Purpose = @purpose
+ORDER BY EntryId DESC OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
+
+SELECT EntryId, Shape, KeptRows FROM [DataProcessor].[DataTaskRequestsKeptEntries] WITH (FORCESEEK)
+WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Purpose = @purpose AND EntryId >= @from
+ORDER BY EntryId ASC OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
+
+-- ==== insertKeptEntry (statements/kept-rows.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+INSERT INTO [DataProcessor].[DataTaskRequestsKeptEntries] (DataTaskId, Purpose, Shape)
+SELECT CASE WHEN @purpose = 'undo' AND EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsUndos] WITH (READUNCOMMITTED) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Expired = 1) THEN CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) ELSE CAST(@id AS uniqueidentifier) END, @purpose, @shape;
+SELECT SCOPE_IDENTITY() AS EntryId;
+COMMIT TRANSACTION;
+
+-- ==== readKeptShapes (statements/kept-rows.ts) ====
+
+SELECT Shape, SUM(CAST(KeptRows AS bigint)) AS Total FROM [DataProcessor].[DataTaskRequestsKeptEntries] WITH (FORCESEEK)
+WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Purpose = @purpose GROUP BY Shape ORDER BY MAX(EntryId) DESC;
+
+-- ==== releaseKeptRows (statements/kept-rows.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE t SET Bytes = CASE WHEN KeptRows > @rows THEN Bytes * (KeptRows - @rows) / KeptRows ELSE 0 END, KeptRows = KeptRows - @rows FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE EntryId = @entry;
+DELETE t FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK)
+WHERE EntryId = @entry AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsKeptRows] r WITH (FORCESEEK) WHERE r.EntryId = @entry);
+COMMIT TRANSACTION;
+
+-- ==== saveKeptSize (statements/kept-rows.ts) ====
+
+UPDATE t SET KeptRows = @rows, Bytes = @bytes FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE EntryId = @entry;
 
 -- ==== insertKeys (statements/keys.ts) ====
 
@@ -727,6 +810,14 @@ FROM [DataProcessor].[DataTaskRequestsDependencies] d WITH (FORCESEEK)
   LEFT JOIN [DataProcessor].[DataTaskRequests] cause WITH (READUNCOMMITTED) ON cause.DataTaskId = p.SkippedBy
 WHERE d.DataTaskId = CAST(@id AS uniqueidentifier) AND d.OnlyOrders IS NULL AND (d.Satisfied = 0 OR p.DataTaskId IS NULL)
   AND COALESCE(p.PartitionOf, o.PartitionOf, d.DependsOnId) <> CAST(@id AS uniqueidentifier);
+
+-- ==== readChangedBySiblings (statements/read.ts) ====
+
+SELECT DataTaskId, CompletedCount FROM [DataProcessor].[DataTaskRequests] WITH (FORCESEEK)
+WHERE PartitionOf = CAST(@wholeId AS uniqueidentifier) AND PartitionOf IS NOT NULL;
+
+SELECT DataTaskId, CompletedCount FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK)
+WHERE PartitionOf = CAST(@wholeId AS uniqueidentifier) AND PartitionOf IS NOT NULL;
 
 -- ==== readDependencies (statements/read.ts) ====
 
@@ -1175,6 +1266,87 @@ BEGIN TRANSACTION;
 UPDATE t SET Parked = 0 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Parked = 1;
 SELECT @@ROWCOUNT AS Changed;
 COMMIT TRANSACTION;
+
+-- ==== beginUndoing (statements/undos.ts) ====
+
+UPDATE t SET Standing = 'undoing', UndoTaskId = CAST(@undoTaskId AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+
+-- ==== countUndone (statements/undos.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE t SET Restored = Restored + @restored, Conflicts = Conflicts + @conflicts FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND UndoTaskId = CAST(@undoTaskId AS uniqueidentifier) AND Expired = 0;
+SELECT Restored, Conflicts FROM [DataProcessor].[DataTaskRequestsUndos] WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND UndoTaskId = CAST(@undoTaskId AS uniqueidentifier) AND Expired = 0;
+COMMIT TRANSACTION;
+
+-- ==== endUndoing (statements/undos.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE t SET Standing = @standing FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+UPDATE t SET DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+DELETE t FROM [DataProcessor].[DataTaskRequestsReceipts] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+COMMIT TRANSACTION;
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE t SET Standing = @standing FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+UPDATE t SET DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+COMMIT TRANSACTION;
+
+-- ==== expireUndo (statements/undos.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE t SET Expired = 1 FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+UPDATE t SET DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Purpose <> 'record';
+COMMIT TRANSACTION;
+
+-- ==== forgetUndos (statements/undos.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+DELETE t FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
+UPDATE t SET DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
+COMMIT TRANSACTION;
+
+-- ==== insertUndo (statements/undos.ts) ====
+
+INSERT INTO [DataProcessor].[DataTaskRequestsUndos] (DataTaskId, Salt) VALUES (CAST(@id AS uniqueidentifier), @salt);
+
+-- ==== lockUndos (statements/undos.ts) ====
+
+UPDATE t SET Expired = Expired FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
+
+-- ==== readUndo (statements/undos.ts) ====
+
+SELECT DataTaskId, Salt, Standing, Expired, UndoTaskId, (SELECT SUM(CAST(e.KeptRows AS bigint)) FROM [DataProcessor].[DataTaskRequestsKeptEntries] e WITH (READUNCOMMITTED)
+  WHERE e.DataTaskId = u.DataTaskId AND e.Purpose = 'undo') AS KeptRows, (SELECT SUM(CAST(e.Bytes AS bigint)) FROM [DataProcessor].[DataTaskRequestsKeptEntries] e WITH (READUNCOMMITTED)
+  WHERE e.DataTaskId = u.DataTaskId AND e.Purpose = 'undo') AS Bytes,
+  (SELECT UndoRetentionDays FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED)) AS RetentionDays
+FROM [DataProcessor].[DataTaskRequestsUndos] u WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
+
+-- ==== readUndos (statements/undos.ts) ====
+
+SELECT DataTaskId, Salt, Standing, Expired, UndoTaskId, (SELECT SUM(CAST(e.KeptRows AS bigint)) FROM [DataProcessor].[DataTaskRequestsKeptEntries] e WITH (READUNCOMMITTED)
+  WHERE e.DataTaskId = u.DataTaskId AND e.Purpose = 'undo') AS KeptRows, (SELECT SUM(CAST(e.Bytes AS bigint)) FROM [DataProcessor].[DataTaskRequestsKeptEntries] e WITH (READUNCOMMITTED)
+  WHERE e.DataTaskId = u.DataTaskId AND e.Purpose = 'undo') AS Bytes,
+  (SELECT UndoRetentionDays FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED)) AS RetentionDays
+FROM [DataProcessor].[DataTaskRequestsUndos] u WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
+
+-- ==== selectExpiredUndos (statements/undos.ts) ====
+
+SELECT u.DataTaskId, u.UndoTaskId FROM [DataProcessor].[DataTaskRequestsUndos] u WITH (READCOMMITTEDLOCK, READPAST)
+WHERE u.Expired = 0 AND NOT EXISTS (
+  SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.DataTaskId = u.DataTaskId
+    AND (t.Standing NOT IN ('failed', 'cancelled', 'skipped') OR t.LastErrorAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()) OR t.WishAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()))) AND NOT EXISTS (
+  SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.DataTaskId = u.UndoTaskId
+    AND (t.Standing NOT IN ('failed', 'cancelled', 'skipped') OR t.LastErrorAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()) OR t.WishAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET())))
+  AND NOT EXISTS (
+  SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) WHERE t.PartitionOf = u.DataTaskId AND t.PartitionOf IS NOT NULL
+    AND (t.Standing NOT IN ('failed', 'cancelled', 'skipped') OR t.LastErrorAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()) OR t.WishAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET())))
+  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] o WITH (READUNCOMMITTED) WHERE o.DataTaskId = u.DataTaskId AND o.FinishedAt > DATEADD(day, -@retentionDays, SYSDATETIMEOFFSET()))
+ORDER BY u.DataTaskId OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
 -- ==== countMembers (statements/workflows.ts) ====
 

@@ -7,9 +7,11 @@ import { sqlServerDialect } from "../../shared/store/sqlserver/dialect.js";
 const MODULES = import.meta.glob(["../../shared/store/statements/*.ts", "../../shared/store/sqlserver/locks.ts"], {
   eager: true,
 });
+/** They give SQL for others to send. */
+const NOT_OPERATIONS = ["inTransaction", "eventFor", "discarding", "forgettingUndos"];
 const OPERATIONS = Object.entries(MODULES).flatMap(([path, exported]) =>
   Object.keys(exported)
-    .filter((name) => typeof exported[name] === "function" && !["inTransaction", "eventFor"].includes(name))
+    .filter((name) => typeof exported[name] === "function" && !NOT_OPERATIONS.includes(name))
     .sort()
     .map((name) => ({ file: path.split("/store/")[1], name, operation: exported[name] })),
 );
@@ -22,6 +24,7 @@ const work = { statements: ["SELECT 'the statements'"], values: {} };
 const page = { cursor: "1", totalCount: null, pageLimit: null, resetAttempts: false };
 const failure = { message: "", costsAttempt: true, pageLimit: null };
 const entry = { hash: "hash", ledger: "ledger", key: "key", content: "1" };
+const keeper = { id, purpose: "undo" };
 const rejections = [{ position: 1, record: {}, error: "" }];
 
 /** For each operation, the arguments after the first: one list for each form that its SQL takes. */
@@ -34,7 +37,28 @@ const CALLS = {
   readTime: [[]],
   readStateVersion: [["hash"]],
   saveBookkeeping: [[id, {}]],
-  settleRetention: [[14], [undefined]],
+  settleRetention: [[{ outcomeRetentionDays: 14, undoRetentionDays: 7 }], [{}]],
+  beginUndoing: [[id, "b"]],
+  countUndone: [[{ id, undoTaskId: "b" }, {}]],
+  deleteSomeDiscarded: [[]],
+  discardKeptEntries: [[keeper]],
+  endUndoing: [0, 1].map((conflicts) => [id, { conflicts }]),
+  expireUndo: [[id]],
+  findKeptEntry: [
+    [keeper, null, "down"],
+    [keeper, 1, "up"],
+  ],
+  forgetUndos: [[ids]],
+  insertKeptEntry: [[keeper, {}]],
+  insertUndo: [[id]],
+  lockUndos: [[ids]],
+  readChangedBySiblings: [["b", id]],
+  readKeptShapes: [[keeper]],
+  readUndo: [[id]],
+  readUndos: [[ids]],
+  releaseKeptRows: [[1, 1]],
+  saveKeptSize: [[1, {}]],
+  selectExpiredUndos: [[7]],
   countMembers: [[ids]],
   forgetEmptyWorkflows: [[14]],
   insertWorkflows: [[[{ id, name: "Nightly" }]]],
@@ -136,6 +160,7 @@ const ROW = {
   Changed: 1,
   Result: 0,
   Record: "{}",
+  Shape: "{}",
   FinishedAt: 0,
   ReadAt: 0,
   WorkflowId: "c",

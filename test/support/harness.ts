@@ -17,6 +17,9 @@ const QUEUE_TABLES = [
   "Marks",
   "Ledger",
   "Receipts",
+  "Undos",
+  "KeptEntries",
+  "KeptRows",
   "History",
   "Turns",
   "Workflows",
@@ -58,7 +61,7 @@ export function useScratch() {
     scratch.logs.length = 0;
     const deletions = QUEUE_TABLES.map((suffix) => `DELETE FROM ${scratch.tasks}${suffix};`).join("\n");
     await scratch.database.query(
-      `${deletions} UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0, RetentionDays = NULL;`,
+      `${deletions} UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0, RetentionDays = NULL, UndoRetentionDays = NULL;`,
     );
   });
   afterAll(() => scratch.close());

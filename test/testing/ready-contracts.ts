@@ -73,6 +73,9 @@ const ofFile = (make) => ({
   ...fixed({ encoding: "windows-1252" }),
 });
 
+/** A task keeps an undo, or none, as its first claim did. */
+const ofSteps = { values, ...fixed({ undo: true, maxChanged: 1_000_000 }) };
+
 const increments = (setting, table) =>
   ids(setting, `SELECT Id FROM ${table} WHERE Times > 0 UNION ALL SELECT Id FROM ${table} WHERE Times > 1`);
 const TARGET = `Id int NOT NULL, Text ${LONG_TEXT}`;
@@ -150,6 +153,7 @@ export const READY_CONTRACTS = {
       ...ofText,
       ...fixed({ mode: "upsert", key: "Text", ignore: ["Text"] }),
     },
+    harmless: fixed({ undo: true }),
   },
 
   fileSink: {
@@ -176,7 +180,7 @@ export const READY_CONTRACTS = {
     }),
     actedOn: ({ table }, setting) => increments(setting, table),
     identity: { ...ofWalk, where, ...fixed({ set: "Times = Times + 2" }) },
-    harmless: { values },
+    harmless: ofSteps,
   },
 
   eachRange: {
@@ -207,7 +211,7 @@ export const READY_CONTRACTS = {
       into: async (setting) => ({ into: await empty(setting) }),
       ...fixed({ columns: ["Id", "Code", "Kind", "Times", "Stamp", "OtherStamp"] }),
     },
-    harmless: { values },
+    harmless: ofSteps,
   },
 
   deleteRows: {
@@ -224,10 +228,10 @@ export const READY_CONTRACTS = {
       where,
       archiveTo: () => ({ archiveTo: undefined }),
       children: async (setting, { table }) => ({
-        children: [{ table: await setting.createTable(`Id int REFERENCES ${table} (Id)`), on: "Id" }],
+        children: [{ table: await setting.createTable(`Id int PRIMARY KEY REFERENCES ${table} (Id)`), on: "Id" }],
       }),
     },
-    harmless: { values },
+    harmless: ofSteps,
   },
 
   compareTables: {

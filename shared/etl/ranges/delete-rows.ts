@@ -1,11 +1,18 @@
 import { z } from "zod";
 import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
-import { refuseSelfReading } from "../tables/self-reading.js";
-import { type ChildOptions, type FamilyOptions, membersOf, planFamily } from "./family.js";
-import { Purge } from "./purge.js";
-import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
-import { within } from "./range-walk.js";
+import { type ChildOptions, type FamilyOptions, planFamily } from "./family.js";
+import { checkFamily } from "./family-checks.js";
+import { purge } from "./purge.js";
+import { countPurge } from "./purge-counter.js";
+import {
+  type FilteredRangeOptions,
+  filteredRangeOptions,
+  HARMLESS,
+  rangeOptions,
+  rangeSteps,
+  sqlOption,
+} from "./range-steps.js";
 
 export interface DeleteRowsOptions extends FilteredRangeOptions, FamilyOptions {
   /** A SQL condition: the rows to delete. To delete them all, say so with `1 = 1`. */
@@ -14,42 +21,59 @@ export interface DeleteRowsOptions extends FilteredRangeOptions, FamilyOptions {
 
 const familyOptions = {
   archiveTo: z.string().min(1).optional(),
-  children: z.array(z.lazy((): z.ZodType<ChildOptions> => childSchema)).optional(),
+  children: z
+    .union(
+      [z.literal("all"), z.array(z.union([rangeOptions.table, z.lazy((): z.ZodType<ChildOptions> => childSchema)]))],
+      'Expected "all", or a list of tables or of { table, on }',
+    )
+    .optional(),
 };
 const childSchema = z.strictObject({ table: rangeOptions.table, on: rangeOptions.key.unwrap(), ...familyOptions });
 
 export const deleteRowsRules = new OptionRules(
   "deleteRows",
-  z.strictObject({ ...rangeOptions, where: sqlOption, ...familyOptions }),
-  ["values"],
+  z.strictObject({ ...filteredRangeOptions, where: sqlOption, ...familyOptions }),
+  HARMLESS,
 );
 
 /** Deletes rows, a range of keys at a time, with their children. What is archived is exactly what is deleted. */
 export function deleteRows(options: DeleteRowsOptions): Steps {
-  return rangeSteps(deleteRowsRules, options, async (relation, context) => {
-    const { table, keyset } = relation;
-    await refuseSelfReading(relation, "where", options.where, { table }, context);
-    const family = await planFamily({ table, key: keyset.columns }, options, context);
-    const archives = membersOf(family).flatMap(({ archive }) => archive?.into ?? []);
-    for (const other of [
-      ...archives,
-      ...membersOf(family)
-        .slice(1)
-        .map(({ table }) => table),
-    ])
-      await refuseSelfReading(relation, "where", options.where, { table: other }, context);
-    const purge = new Purge(relation, family);
+  return rangeSteps(deleteRowsRules, options, async (relation, context, undo) => {
+    const { table } = relation;
+    const family = await planFamily(relation, options, context);
+    await checkFamily(family, undo, context);
+    const { root, members, cleared, blocking } = family;
+    const archives = members.flatMap(({ archive }) => archive?.into ?? []);
+    const links = [...members.flatMap(({ via }) => via), ...cleared, ...blocking];
+    const ofRoot = links.filter(({ child }) => child === table);
+    const amongMembers = blocking.filter(({ child }) => members.some((member) => member.table === child));
+    const isPlain = !undo && archives.length + cleared.length + root.via.length === 0 && members.length === 1;
+    const statementFor = (condition: string) => ({ sql: `DELETE ${relation.from(condition)}` });
     return {
-      removes: true,
+      counts: { table: table.name, action: "delete" },
       repeatable: true,
-      alsoWrites: family.archive ? [family.archive.into] : [],
+      alsoWrites: root.archive ? [root.archive.into] : [],
+      affects: [
+        ...[...members.map((member) => member.table), ...archives].map((table) => ({ table })),
+        ...cleared.map(({ child, on }) => ({ table: child, columns: on.map(({ name }) => name) })),
+      ],
+      order:
+        ofRoot.length + amongMembers.length > 0
+          ? {
+              links: ofRoot.filter(({ parent }) => parent === table),
+              throughOthers: amongMembers.some(({ child, parent }) => child !== table || parent !== table),
+            }
+          : undefined,
       // Going on with no archive would lose the rest of the rows for good.
       identity: { action: "delete", archive: archives.map(({ identity }) => identity).join(", ") },
       options: { archiveTo: undefined },
       resultOf: async (_, readAgain) => (await readAgain()) ?? null,
-      ...(family.archive || family.children.length > 0
-        ? { apply: (range, context) => purge.apply(range, context) }
-        : { statementFor: (condition) => ({ sql: `DELETE ${relation.from(within(relation, condition))}` }) }),
+      statementFor: isPlain ? statementFor : undefined,
+      apply: async (rows, context) =>
+        isPlain
+          ? { completedCount: await context.database.execute(statementFor(rows.condition).sql, rows.values) }
+          : purge(family, rows, undo, context),
+      counter: (context) => countPurge(family, context),
     };
   });
 }

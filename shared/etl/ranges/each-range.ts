@@ -20,9 +20,9 @@ export const eachRangeRules = new OptionRules(
 
 /** Calls `run` for each range of a table's keys. What it writes commits with that range's checkpoint. */
 export function eachRange(options: EachRangeOptions): Steps {
-  async function apply(range: KeyRange, context: Context): Promise<number> {
-    const changed = await options.run(range, context);
-    if (Number.isSafeInteger(changed) && changed >= 0) return changed;
+  async function apply({ condition, values }: KeyRange, context: Context) {
+    const changed = await options.run({ condition, values }, context);
+    if (Number.isSafeInteger(changed) && changed >= 0) return { completedCount: changed };
     throw unrecoverable("eachRange: run must resolve to the number of rows that it changed, as database.execute does.");
   }
   return rangeSteps(

@@ -1,17 +1,22 @@
 import { unrecoverable } from "../../basics/errors.js";
-import { handleOf } from "../../database/database.js";
 import type { Context } from "../../processor/context.js";
-import type { ForeignKey } from "../tables/dialect.js";
-import { dialectOf, limitsFor, openTable, requireToWrite } from "../tables/open.js";
-import { isIndexed, KEY, loosely, requireColumn, type Table } from "../tables/table.js";
+import type { Link } from "../tables/catalog.js";
+import { Catalog } from "../tables/catalog.js";
+import type { Relation } from "../tables/relation.js";
+import type { Table } from "../tables/table.js";
+import { isSameSet, ownKeyOf, requireColumn } from "../tables/table.js";
 import type { Column } from "../values/column.js";
+import { namedLink } from "./named-link.js";
 import { RowCopy } from "./row-copy.js";
 
 export interface FamilyOptions {
-  /** A table that gets a copy of each row that is deleted. Columns are matched by name. */
+  /**
+   * A table that gets a copy of each row that is deleted. Columns are matched by name. With `{table}` in it, as in
+   * `Old{table}`, it names the archive of each child too.
+   */
   archiveTo?: string | undefined;
-  /** Tables whose rows go with their parent's. */
-  children?: readonly ChildOptions[] | undefined;
+  /** Tables whose rows go with their parent's. "all", and a table's name alone, follow the foreign keys. */
+  children?: "all" | readonly (ChildOptions | string)[] | undefined;
 }
 
 export interface ChildOptions extends FamilyOptions {
@@ -20,137 +25,152 @@ export interface ChildOptions extends FamilyOptions {
   on: string | readonly string[];
 }
 
-/** A table to delete from, with its archive and the tables that depend on it. */
-export interface Family {
+/** A table to delete from. */
+export interface Member {
   table: Table;
+  key: Column[] | undefined;
   archive: RowCopy | undefined;
-  children: Child[];
+  /** The links by which its rows go with a parent's. */
+  via: Link[];
+  /** How it came to be one: in the options by itself, by their "all" or its bare name, or by a cascade alone. */
+  origin: "listed" | "followed" | "cascade";
 }
 
-export interface Child extends Family {
-  /** Its own columns, and the parent's that they refer to. */
-  on: Column[];
-  refersTo: Column[];
-  /** Not in `children`: a cascading foreign key has the server delete its rows. They still take locks. */
-  cascades: boolean;
+/** The tables that a purge reaches. */
+export interface Family {
+  root: Member;
+  /** In the order in which they were found. */
+  members: Member[];
+  /** The other links to them: those whose columns the server clears, and those that keep a row from going. */
+  cleared: Link[];
+  blocking: Link[];
+  /** The members, each before those that refer to it. */
+  parentsFirst: Member[];
+  /** Links that close a circle of tables. Their columns are set to NULL in the rows that go, where they allow it. */
+  closing: Link[];
 }
 
-const archivesAny = ({ archiveTo, children = [] }: FamilyOptions): boolean =>
-  archiveTo !== undefined || children.some(archivesAny);
-const sameColumns = (a: Column[], b: Column[]) => a.length === b.length && a.every((column) => b.includes(column));
+/** What a table's options mean for the tables below it. */
+interface Inherited {
+  pattern: string | undefined;
+  followsAll: boolean;
+  named: Table[];
+}
 
-export const membersOf = (family: Family): Family[] => [family, ...family.children.flatMap(membersOf)];
+const PLACEHOLDER = "{table}";
 
-/** Checks the options against the tables and their foreign keys. */
+/** Finds the tables from the options and the foreign keys. */
 export async function planFamily(
-  root: { table: Table; key: Column[] },
+  { table, keyset }: Relation,
   options: FamilyOptions,
   context: Context,
 ): Promise<Family> {
-  const database = handleOf(context.database);
-  const archiving = archivesAny(options);
-
-  async function plan(
-    table: Table,
-    { archiveTo, children: listed = [] }: FamilyOptions,
-    above: Table[],
-  ): Promise<Family> {
-    const line = [...above, table];
-    const isInLine = (identity: string) => line.some((ancestor) => ancestor.identity === identity);
-    const allKeys = await dialectOf(database).foreignKeysTo(database, table, limitsFor(context));
-    const foreignKeys = new Set(allKeys);
-    const children: Child[] = [];
-    for (const child of listed) {
-      const own = await openTable(child, context);
-      if (isInLine(own.identity)) throw unrecoverable(`'${own.name}' cannot be a child of itself.`);
-      const named = [child.on].flat().map((name) => requireColumn(own, name));
-      const isDeclared = (key: ForeignKey) =>
-        key.identity === own.identity && sameColumns(linkOf(key, own, table).on, named);
-      const declared = [...foreignKeys].filter(isDeclared);
-      for (const key of declared) foreignKeys.delete(key);
-      const other = allKeys.find((key) => key.identity === own.identity);
-      if (other && declared.length === 0) throw notItsForeignKey(own, named, other);
-      const link = declared[0]
-        ? linkOf(declared[0], own, table)
-        : impliedLink(own, named, table, above.length === 0 ? root.key : []);
-      warnIfUnindexed(own, link.on, context);
-      children.push({ ...(await plan(own, child, line)), ...link, cascades: false });
-    }
-    for (const key of [...foreignKeys].filter(({ cascades }) => cascades)) {
-      if (archiving) throw cascadesUnarchived(key, table);
-      // Only to size the steps, so a table that this login may not see is no reason to fail.
-      const own = isInLine(key.identity)
-        ? undefined
-        : await dialectOf(database).describe(database, key.schema, key.table, limitsFor(context));
-      if (own) children.push({ ...(await plan(own, {}, line)), ...linkOf(key, own, table), cascades: true });
-    }
-    const archive =
-      archiveTo === undefined ? undefined : await RowCopy.plan(table, archiveTo, context, { isArchive: true });
-    return { table, archive, children };
-  }
-
-  const family = await plan(root.table, options, []);
-  for (const { table } of membersOf(family).filter((member) => !(member as Child).cascades)) {
-    await requireToWrite(
-      context,
-      { sql: `DELETE FROM ${table.quoted} WHERE 1 = 0`, values: {} },
-      `Deleting from '${table.name}'`,
+  const catalog = new Catalog(context, table);
+  const members: Member[] = [];
+  const allNamed: Table[] = [];
+  const follows = ({ child, on, parent }: Link) =>
+    members.some(({ via }) =>
+      via.some((link) => link.child === child && link.parent === parent && isSameSet(link.on, on)),
     );
-  }
-  const tables = new Set(membersOf(family).map(({ table }) => table.identity));
-  const clash = membersOf(family).find(({ archive }) => archive && tables.has(archive.into.identity));
-  if (clash)
-    throw unrecoverable(`'${clash.archive?.into.name}' cannot be an archive, as rows are being deleted from it too.`);
-  return family;
-}
 
-function linkOf({ columns, references }: ForeignKey, child: Table, parent: Table) {
+  async function visit(
+    own: Table,
+    via: Link | undefined,
+    origin: Member["origin"],
+    given: FamilyOptions,
+    above: Inherited,
+    line: Table[],
+  ): Promise<void> {
+    const listed = given.children === "all" ? [] : (given.children ?? []);
+    const inherited: Inherited = {
+      pattern: given.archiveTo?.includes(PLACEHOLDER) ? given.archiveTo : above.pattern,
+      followsAll: above.followsAll || given.children === "all",
+      named: [...above.named],
+    };
+    for (const name of listed) if (typeof name === "string") inherited.named.push(await catalog.open(name));
+    allNamed.push(...inherited.named);
+
+    let member = members.find((each) => each.table === own);
+    if (!member) {
+      member = { table: own, key: via ? ownKeyOf(own) : keyset.columns, archive: undefined, via: [], origin };
+      members.push(member);
+    }
+    if (via && !follows(via)) member.via.push(via);
+    if (member.origin === "cascade") member.origin = origin;
+    const archiveTo =
+      origin === "cascade"
+        ? undefined
+        : (given.archiveTo ?? inherited.pattern)?.replaceAll(PLACEHOLDER, () => own.name);
+    const archive =
+      archiveTo === undefined ? undefined : await RowCopy.plan(own, archiveTo, context, { isArchive: true });
+    if (archive && member.archive && archive.into.identity !== member.archive.into.identity)
+      throw unrecoverable(
+        `'${own.name}' is given two archives, and a row that is reached in two ways could be in either.`,
+      );
+    member.archive ??= archive;
+
+    const links = await catalog.linksTo(own);
+    const path = [...line, own];
+    for (const child of listed) {
+      if (typeof child === "string") continue;
+      const its = await catalog.open(child.table);
+      if (path.includes(its)) throw unrecoverable(`'${its.name}' cannot be a child of itself.`);
+      const on = [child.on].flat().map((name) => requireColumn(its, name));
+      await visit(its, namedLink(its, on, own, links, via ? [] : keyset.columns), "listed", child, inherited, path);
+    }
+    for (const link of links) {
+      if (follows(link)) continue;
+      // Following a link back would delete rows of an earlier table that its `where` did not choose.
+      const isAsked =
+        !path.includes(link.child) &&
+        (inherited.named.includes(link.child) || (inherited.followsAll && link.onDelete !== "clear"));
+      if (isAsked || link.onDelete === "cascade")
+        await visit(link.child, link, isAsked ? "followed" : "cascade", {}, inherited, path);
+    }
+  }
+
+  await visit(table, undefined, "listed", options, { pattern: undefined, followsAll: false, named: [] }, []);
+  const unreached = allNamed.find(
+    (named) => !members.some((member) => member.table === named && member.via.length > 0),
+  );
+  if (unreached)
+    throw unrecoverable(
+      `No foreign key leads from '${table.name}' to '${unreached.name}' in \`children\`. Name the tables in between, or give it with its \`on\`.`,
+      { options: ["children"] },
+    );
+
+  const others: Link[] = [];
+  for (const member of members) others.push(...(await catalog.linksTo(member.table)).filter((link) => !follows(link)));
+  const followed = members.flatMap(({ via }) => via);
   return {
-    on: columns.map((name) => requireColumn(child, name)),
-    refersTo: references?.map((name) => requireColumn(parent, name)) ?? parent.primaryKey,
+    root: members[0] as Member,
+    members,
+    cleared: others.filter(({ onDelete }) => onDelete === "clear"),
+    blocking: others.filter(({ onDelete }) => onDelete !== "clear"),
+    ...inOrder(members, [...others, ...followed]),
   };
 }
 
-const names = (columns: Column[]) => columns.map(({ name }) => name).join(", ");
+export const canBeCleared = ({ on }: Link) => on.some(({ nullable }) => nullable);
 
-/** With no foreign key to say otherwise, `on` refers to the parent's primary key, in its order. */
-function impliedLink(child: Table, on: Column[], parent: Table, walkedKey: Column[]) {
-  const refersTo = parent.primaryKey.length > 0 ? parent.primaryKey : walkedKey;
-  const undeclared = `No foreign key of '${child.name}' has the columns (${names(on)})`;
-  if (walkedKey.length > 0 && names(walkedKey) !== names(refersTo)) {
-    throw unrecoverable(
-      `${undeclared}, so they could refer to \`key\` (${names(walkedKey)}) or to the primary key (${names(refersTo)}) ` +
-        `of '${parent.name}'. Declare the foreign key, or leave \`key\` out.`,
-      KEY,
+/** @param links those to give up first, where they form a circle, come first. */
+function inOrder(members: Member[], links: Link[]): Pick<Family, "parentsFirst" | "closing"> {
+  const [parentsFirst, closing]: [Member[], Link[]] = [[], []];
+  while (parentsFirst.length < members.length) {
+    const left = members.filter((member) => !parentsFirst.includes(member));
+    const isLeft = (table: Table) => left.some((member) => member.table === table);
+    const open = links.filter(
+      (link) => link.child !== link.parent && isLeft(link.child) && isLeft(link.parent) && !closing.includes(link),
     );
+    const isInCircle = ({ child, parent }: Link) => {
+      const below = new Set([child]);
+      for (const table of below) for (const link of open) if (link.parent === table) below.add(link.child);
+      return below.has(parent);
+    };
+    const next = left.find(({ table }) => !open.some(({ child }) => child === table));
+    const circle = next ? [] : open.filter(isInCircle);
+    if (next) parentsFirst.push(next);
+    else closing.push((circle.find(canBeCleared) ?? circle[0]) as Link);
   }
-  const outOfOrder = on.some(({ name }, index) =>
-    refersTo.some((column, other) => other !== index && loosely(column.name) === loosely(name)),
-  );
-  if (refersTo.length === on.length && !outOfOrder) return { on, refersTo };
-  throw unrecoverable(`${undeclared}, and they do not match the key of '${parent.name}' (${names(refersTo)}).`);
-}
-
-function notItsForeignKey(child: Table, on: Column[], { columns }: ForeignKey): Error {
-  return unrecoverable(
-    `The foreign key of '${child.name}' to its parent is on (${columns.join(", ")}), and not on (${names(on)}). ` +
-      "Other parents' rows would be deleted.",
-  );
-}
-
-function warnIfUnindexed(table: Table, on: Column[], { log, taskId }: Context): void {
-  if (isIndexed(table, on)) return;
-  log.warn(
-    `Task ${taskId} has to read all of '${table.name}' at every step. Create an index on its column '${on[0]?.name}'.`,
-  );
-}
-
-function cascadesUnarchived(key: ForeignKey, parent: Table): Error {
-  const advice =
-    key.identity === parent.identity
-      ? "A table that cascades to itself cannot be archived this way. Use eachRange"
-      : `Add { table: "${key.table}", on: ${JSON.stringify(key.columns)} } to the children of '${parent.name}' in deleteRows`;
-  return unrecoverable(
-    `Deleting from '${parent.name}' cascades to '${key.table}', whose rows would go with no archive. ${advice}.`,
-  );
+  return { parentsFirst, closing };
 }

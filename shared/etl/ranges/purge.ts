@@ -1,126 +1,157 @@
-import { handleOf } from "../../database/database.js";
 import { runStatement } from "../../processor/carry-out.js";
 import type { Context } from "../../processor/context.js";
 import { RejectRecord } from "../../processor/signals.js";
 import type { StepTooLarge } from "../../processor/steps.js";
-import type { KeyRange } from "../tables/keyset.js";
-import type { Relation } from "../tables/relation.js";
-import type { Table } from "../tables/table.js";
-import { refuseMasked } from "../tables/table.js";
-import type { Column } from "../values/column.js";
-import type { Child, Family } from "./family.js";
-import { within } from "./range-walk.js";
+import type { Link } from "../tables/catalog.js";
+import { requireOwnKey, Snapshot, valuesOf } from "../tables/kept/undo-log.js";
+import { dialectOf } from "../tables/open.js";
+import { allOf } from "../tables/relation.js";
+import { isIndexed, isNot } from "../tables/table.js";
+import { countRows, readAside } from "../tables/temporary.js";
+import type { Applied, ChosenRows } from "./action.js";
+import type { Family, Member } from "./family.js";
+import { canBeCleared } from "./family.js";
+import { Going } from "./going.js";
+
+const nullableOf = ({ on }: Link) => on.filter(({ nullable }) => nullable);
+
+/** A deletion that takes several statements. */
+export async function purge(
+  family: Family,
+  rows: ChosenRows,
+  undo: boolean,
+  context: Context,
+): Promise<Applied | StepTooLarge> {
+  const keepsRows = undo || family.members.some(({ archive }) => archive);
+  const going = await Going.none(family, context, { root: true, children: keepsRows });
+  const chosen = await going.add(rows.condition, rows.values, rows.range?.condition);
+  if (chosen === 0) return { completedCount: 0 };
+  const [own, ...others] = await going.count();
+  const { mostRowsLocked } = dialectOf(context.database);
+  // The size of a step already allows for the root's own archive.
+  const crowding = Math.max(
+    0,
+    ...others.map(({ change, table }) =>
+      table === family.root.archive?.into ? 0 : change.rows / mostRowsLocked(table),
+    ),
+  );
+  if (chosen > 1 && crowding > 1) return { retryWith: chosen / crowding };
+  const deleted = await new Deletion(family, going, undo, context).run(Number(own?.change.rows));
+  return {
+    // A statement does not count the rows of its own table that a cascade takes.
+    completedCount: family.root.via.length > 0 ? Number(own?.change.rows) : deleted,
+    alsoChanged: others.map(({ change: { exact: _, ...change } }) => change),
+  };
+}
 
 /**
- * A deletion that takes several statements. `where` is evaluated once, since it may ask about the clock or about
- * children that are about to go. The keys that it finds are locked and kept, and every statement joins to those.
+ * A parent is archived before its children and deleted after them, which suits foreign keys on both sides. An undo
+ * takes its entries from the last to the first, so they are kept in the order of the changes.
  */
-export class Purge {
-  /** The parent's key, and whatever else of it a child refers to. */
-  readonly #kept: Column[];
+class Deletion {
+  readonly #archived = new Map<Member, number>();
 
   constructor(
-    private readonly relation: Relation,
     private readonly family: Family,
-  ) {
-    this.#kept = [...new Set([...relation.keyset.columns, ...family.children.flatMap(({ refersTo }) => refersTo)])];
-    if (family.children.length > 0) refuseMasked(relation.table, this.#kept);
-  }
+    private readonly going: Going,
+    private readonly undo: boolean,
+    private readonly context: Context,
+  ) {}
 
-  async apply({ condition, values }: KeyRange, context: Context): Promise<number | StepTooLarge> {
-    const { relation, family } = this;
-    const { dialect, table, keyset } = relation;
-    const keys = await handleOf(context.database).use((connection, limits) =>
-      dialect.emptyKeyTable(connection, this.#kept, limits),
-    );
-    const parents = await context.database.execute(
-      `INSERT INTO ${keys} SELECT ${referencesTo(table, this.#kept).join(", ")} ${relation.lockedFrom(within(relation, condition))}`,
-      values,
-    );
-    if (parents === 0) return 0;
-
-    const inKeys = (columns: Column[]) => ({
-      columns: columns.map(({ index }) => `kept.c${index}`),
-      from: `${keys} kept`,
-      where: "1 = 1",
-    });
-    // The range adds nothing to the keys, but tells the planner how few rows they are.
-    const going = this.#select(
-      family,
-      `${condition} AND ${dialect.isAmong(keyset.terms, inKeys(keyset.columns))}`,
-      inKeys,
-    );
-    const crowding = parents > 1 ? await this.#crowding(going.children, context) : 0;
-    if (crowding > 1) return { retryWith: parents / crowding };
-    await this.#remove(going, { condition, values }, context, parents);
-    return parents;
-  }
-
-  /** The family with, for each of its tables, the condition that finds the rows that go. */
-  #select(member: Family, rows: string, select: (columns: Column[]) => KeySelection): Selected {
-    const children = member.children.map((child) => {
-      const own = this.relation.dialect.isAmong(termsFor(child, member.table), select(child.refersTo));
-      const selectOwn = (columns: Column[]) => ({
-        columns: referencesTo(child.table, columns),
-        from: child.table.quoted,
-        where: own,
-      });
-      return this.#select(child, own, selectOwn);
-    });
-    return { member, rows, children };
-  }
-
-  /** How many times too many rows the fullest child would lock. */
-  async #crowding(children: Selected[], context: Context): Promise<number> {
-    let most = 0;
-    for (const { member, rows, children: own } of children) {
-      const [row] = await context.database.query(`SELECT COUNT(*) AS Total FROM ${member.table.quoted} WHERE ${rows}`);
-      const tables = [member.table, member.archive?.into ?? member.table];
-      const allowed = Math.min(...tables.map(this.relation.dialect.mostRowsLocked));
-      most = Math.max(most, Number(row?.Total) / allowed, await this.#crowding(own, context));
+  /** Gives the number of the root's rows that its statement deleted. */
+  async run(ofRoot: number): Promise<number> {
+    const { family, going, undo } = this;
+    for (const member of family.parentsFirst) await this.#archive(member);
+    for (const link of family.closing.filter(canBeCleared)) await this.#breakCircle(link);
+    const afterwards = [];
+    for (const { table, links, condition } of undo ? going.staying(family.cleared) : []) {
+      const columns = [...new Set(links.flatMap(({ on }) => on))];
+      const staying = await Snapshot.empty(this.context, "staying", table, { k: requireOwnKey(table), b: columns });
+      const hint = links.every(({ on }) => isIndexed(table, on)) ? staying.rows.dialect.lockRanges : undefined;
+      afterwards.push(await (await staying.add(condition, going.values, hint)).beforeUpdate());
     }
-    return most;
+    let deleted = 0;
+    for (const member of family.parentsFirst.toReversed()) {
+      const count = await this.#delete(member, member === family.root ? ofRoot : undefined);
+      if (member === family.root) deleted = count;
+    }
+    for (const keep of afterwards) await keep();
+    return deleted;
   }
 
-  /** A parent is archived before its children and deleted after them, which suits foreign keys on both sides. */
-  async #remove(
-    { member, rows, children }: Selected,
-    range: KeyRange,
-    context: Context,
-    expected?: number,
-  ): Promise<void> {
-    if ((member as Child).cascades) return;
-    const { table, archive } = member;
-    const { database } = context;
-    // Nothing has locked a child yet, and one that arrived between these two statements would go with no archive.
-    const hint = expected === undefined ? this.relation.dialect.lockRanges : "";
-    const archived =
-      archive && (await runStatement(database, { ...archive.statementFor(rows, hint), values: range.values }));
-    for (const child of children) await this.#remove(child, range, context);
-    const deleted = await database.execute(`DELETE FROM ${table.quoted} WHERE ${rows}`, range.values);
+  async #snapshot(member: Member): Promise<Snapshot> {
+    const { table, key = [], archive } = member;
+    const { going } = this;
+    const snapshot = await Snapshot.empty(this.context, "going", table, {
+      k: key,
+      b: archive ? [] : valuesOf(table, key),
+    });
+    return snapshot.add(going.rowsOf(member), going.values, going.hintFor(member));
+  }
+
+  async #archive(member: Member): Promise<void> {
+    const { going, context } = this;
+    const { archive } = member;
     if (!archive) return;
-    if (Number(archived) < (expected ?? deleted))
-      throw new RejectRecord(`'${archive.into.name}' did not take every row of '${table.name}'`);
-    if (deleted === archived && !table.hasTriggers) return;
-    const [left] = await database.query(`SELECT COUNT(*) AS Total FROM ${table.quoted} WHERE ${rows}`, range.values);
-    if (Number(left?.Total) > 0) throw new RejectRecord(`A trigger kept a row of '${table.name}' from being deleted`);
+    const statement = archive.statementFor(going.rowsOf(member), going.hintFor(member));
+    this.#archived.set(member, await runStatement(context.database, { ...statement, values: going.values }));
+    if (this.undo) await (await this.#snapshot(member)).keep({ action: "archive", archive: archive.into.path });
   }
-}
 
-type KeySelection = Parameters<Relation["dialect"]["isAmong"]>[1];
+  /** Neither table's rows could go first. */
+  async #breakCircle(link: Link): Promise<void> {
+    const { going, context } = this;
+    const member = going.memberOf(link.child) as Member;
+    const { table, key = [] } = member;
+    const columns = nullableOf(link);
+    const rows = allOf(
+      going.rowsOf(member),
+      ...columns.map(({ quoted }) => `${table.qualifier}.${quoted} IS NOT NULL`),
+    );
+    const before = this.undo ? await Snapshot.empty(context, "circle", table, { k: key, b: columns }) : undefined;
+    const keep = await (await before?.add(rows, going.values))?.beforeUpdate();
+    await context.database.execute(
+      `UPDATE ${table.quoted} SET ${columns.map(({ quoted }) => `${quoted} = NULL`).join(", ")} WHERE ${rows}`,
+      going.values,
+    );
+    await keep?.();
+  }
 
-interface Selected {
-  member: Family;
-  rows: string;
-  children: Selected[];
-}
+  async #delete(member: Member, expected: number | undefined): Promise<number> {
+    const { family, going, context } = this;
+    const { table, archive } = member;
+    const rows = going.rowsOf(member);
+    if (this.undo) {
+      const cleared = family.closing.flatMap((link) =>
+        archive && link.child === table ? nullableOf(link).map(({ name }) => name) : [],
+      );
+      const shape = {
+        action: "delete",
+        archive: archive?.into.path,
+        cleared: cleared.length > 0 ? cleared : undefined,
+      } as const;
+      await (await this.#snapshot(member)).keep(shape, await this.#leavesRows(member));
+    }
+    // A circle that has been broken no longer cascades.
+    if (member.origin === "cascade" && family.closing.length === 0) return 0;
+    const deleted = await context.database.execute(`DELETE FROM ${table.quoted} WHERE ${rows}`, going.values);
+    const archived = this.#archived.get(member);
+    if (archived === undefined) return deleted;
+    if (archived < (expected ?? deleted))
+      throw new RejectRecord(`'${archive?.into.name}' did not take every row of '${table.name}'`);
+    if (
+      (deleted !== archived || table.hasTriggers) &&
+      (await countRows(context, `${table.quoted} WHERE ${rows}`, going.values)) > 0
+    )
+      throw new RejectRecord(`A trigger kept a row of '${table.name}' from being deleted`);
+    return deleted;
+  }
 
-const referencesTo = (table: Table, columns: Column[]) => columns.map(({ quoted }) => `${table.quoted}.${quoted}`);
-
-/** A foreign key compares by the parent's collation, so this must too, or a cascade would take what it missed. */
-function termsFor({ table, on, refersTo }: Child, parent: Table): string[] {
-  return referencesTo(table, on).map((reference, index) => {
-    const collation = parent.uniqueKeys.flat().find(({ column }) => column === refersTo[index])?.collation;
-    return collation ? `${reference} COLLATE ${collation}` : reference;
-  });
+  /** Only asked where a table has no id, and one that is found empty is taken for a new one. */
+  async #leavesRows(member: Member): Promise<boolean> {
+    const { going, context } = this;
+    if (member.table.objectId !== undefined) return true;
+    const staying = `SELECT 1 FROM ${member.table.quoted} WHERE ${isNot(going.rowsOf(member))} LIMIT 1`;
+    return (await readAside(context, staying, going.values)).length > 0;
+  }
 }

@@ -1,31 +1,58 @@
+import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { Json } from "../../basics/json.js";
 import { handleOf } from "../../database/database.js";
 import type { Context } from "../../processor/context.js";
+import type { OpenContext } from "../../processor/lifecycle.js";
+import type { MaxChanged } from "../../processor/max-changed.js";
+import { maxChangedSchema } from "../../processor/max-changed.js";
 import type { Steps } from "../../processor/steps.js";
 import type { OptionRules } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
+import type { UndoOption } from "../tables/kept/undo-log.js";
+import { keepsUndo } from "../tables/kept/undo-log.js";
 import { tableOptions, valuesOption } from "../tables/open.js";
 import { openTableRelation } from "../tables/open-relation.js";
 import type { KeyedTableOptions, Relation } from "../tables/relation.js";
+import { refuseSelfReading } from "../tables/self-reading.js";
 import { shareOf } from "../tables/share.js";
 import type { Token } from "../tables/sql-text.js";
+import { tokensOf } from "../tables/sql-text.js";
 import { divide, survey } from "../tables/survey.js";
+import type { Table } from "../tables/table.js";
+import { findColumn } from "../tables/table.js";
 import { TableWatch } from "../tables/table-watch.js";
-import type { RangeAction } from "./range-walk.js";
+import type { RangeAction } from "./action.js";
+import { removesRows } from "./action.js";
+import { forecastOf, sizeOf } from "./forecast.js";
+import { KeyConditions } from "./key-bounds.js";
 import { RangeWalk } from "./range-walk.js";
+import { mayReadItsChanges } from "./reach.js";
+import { isRecordedCursor, RecordedWalk } from "./recorded-walk.js";
+import { Recording } from "./recording.js";
 
 /** The table is always in the queue's database, because each step commits with its checkpoint. */
 export type RangeOptions = Omit<KeyedTableOptions, "database">;
 
-export interface FilteredRangeOptions extends RangeOptions {
+export interface FilteredRangeOptions extends RangeOptions, UndoOption {
   /** A SQL condition: the rows to act on. By default, all of them. */
   where?: string | undefined;
+  /** The most of the table's rows to act on: a count, or a share such as "5%". */
+  maxChanged?: MaxChanged | undefined;
 }
 
 export const sqlOption = z.string().regex(/\S/, "Expected SQL, and got nothing");
 
 export const rangeOptions = { table: tableOptions.table, key: tableOptions.key, values: valuesOption };
+
+export const filteredRangeOptions = {
+  ...rangeOptions,
+  where: sqlOption.optional(),
+  undo: z.boolean().optional(),
+  maxChanged: maxChangedSchema.optional(),
+};
+
+/** A task keeps the `values` and the `undo` of its first claim. */
+export const HARMLESS = ["values", "undo", "maxChanged"];
 
 /** Up to this many rows are counted. A larger table is estimated, so that no step waits for a scan of it. */
 const MOST_COUNTED = 10_000;
@@ -37,51 +64,86 @@ const MOST_COUNTED = 10_000;
 export function rangeSteps(
   rules: OptionRules,
   options: FilteredRangeOptions,
-  prepare: (relation: Relation, context: Context) => Promise<RangeAction>,
+  prepare: (relation: Relation, context: Context, undo: boolean) => Promise<RangeAction>,
   otherSql?: (context: Context) => Token[] | "unknown",
 ): Steps {
   rules.check(options);
   const claimOf = perClaim(async (context) => {
     const { relation, kept } = await openTableRelation(options, context, otherSql?.(context));
-    const action = await prepare(relation, context);
-    const tables = [relation.table, ...(action.alsoWrites ?? [])];
+    const undo = keepsUndo(options, context);
+    const action = await prepare(relation, context, undo);
+    const keys = new KeyConditions(relation, options.where, context);
     const watch = new TableWatch(
       {},
-      { filled: action.alsoWrites, [action.removes ? "read" : "updated"]: [relation.table] },
+      { filled: action.alsoWrites, [removesRows(action) ? "read" : "updated"]: [relation.table] },
     );
-    return { relation, kept, action, tables, watch, walk: new RangeWalk(relation, action, watch) };
+    const { beginning = randomUUID() } = Object((context as Partial<OpenContext>).position);
+    const walk = (await mustRecord(relation, action, options.where, context))
+      ? new RecordedWalk(relation, action, new Recording(relation, action, beginning), keys.lists)
+      : new RangeWalk(relation, action, keys.lists, watch);
+    return { relation, kept, undo, action, keys, watch, walk, beginning };
   });
 
   return {
     lifecycle: {
       async open(context) {
-        const { relation, kept, action, tables, watch } = await claimOf(context);
+        const { relation, kept, undo, action, keys, watch, walk, beginning } = await claimOf(context);
+        const { table, dialect, keyset } = relation;
+        const { alsoWrites = [] } = action;
         const watched = await watch.open(context, Object(context.kept).tables);
-        const ids = action.alsoWrites?.flatMap(({ objectId }) => objectId ?? []).join(", ") || undefined;
+        const ids = alsoWrites.flatMap(({ objectId }) => objectId ?? []).join(", ") || undefined;
         const facts = relation.facts(rules, { ...options, ...action.options, "id of the table written": ids }, context);
+        // The bounds name what they are of, since an operator may carry a task over to another table, key or `where`.
+        const boundsOf = { ...relation.identity, where: keys.spelling };
+        const hasBounds = Object.entries(boundsOf).every(([name, fact]) => Object(context.position)[name] === fact);
+        const position = hasBounds
+          ? Object(context.position)
+          : { cursor: Object(context.position).cursor, ...boundsOf, ...(await keys.findBounds(context)) };
+        const runIn = (other: Table) => keyset.columns.flatMap(({ name }) => findColumn(other, name) ?? []);
         return {
           ...facts,
           identity: { ...facts.identity, ...action.identity },
-          kept: { ...kept, tables: watched.kept },
+          kept: { ...kept, tables: watched.kept, undo: undo || undefined },
           changed: watched.changed,
-          position: isEndOf(relation, context.position) ? undefined : await endOf(relation, context),
-          mostRecords: Math.min(...tables.map(relation.dialect.mostRowsLocked)),
-          repeatable: Boolean(action.repeatable) && !tables.some(({ hasTriggers }) => hasTriggers),
+          position: walk instanceof RecordedWalk ? { ...position, beginning } : position,
+          mostRecords: Math.min(
+            ...[table, ...alsoWrites].map((each) => dialect.mostRowsLocked(each, keys.lists ? undefined : runIn(each))),
+          ),
+          repeatable:
+            Boolean(action.repeatable) &&
+            walk instanceof RangeWalk &&
+            ![table, ...alsoWrites].some(({ hasTriggers }) => hasTriggers),
+          keepsUndo: undo,
+          counts: action.counts,
+          maxChanged: options.maxChanged,
         };
       },
-      survey: async (context) => survey((await claimOf(context)).relation, context),
-      flush: async (context) => (await claimOf(context)).watch.flush(context),
+      async survey(context) {
+        const { relation, walk } = await claimOf(context);
+        return walk instanceof RecordedWalk ? { done: true } : survey(relation, context);
+      },
+      async flush(context) {
+        const { watch, walk } = await claimOf(context);
+        const { position = context.position } = await watch.flush(context);
+        return { position: walk instanceof RecordedWalk ? { ...Object(position), cursor: walk.lastCursor } : position };
+      },
     },
 
     step: async (context) => (await claimOf(context)).walk.step(context),
     preview: async (context, wanted) => (await claimOf(context)).walk.preview(context, wanted),
-    isAtOrPast: async (cursor, checkpoint, context) =>
-      (await claimOf(context)).relation.isAtOrPast(cursor, checkpoint, context),
+    forecast: async (context, milliseconds) => forecastOf(await claimOf(context), context, milliseconds),
+    countTable: async (context) => sizeOf((await claimOf(context)).relation, context),
+
+    async isAtOrPast(cursor, checkpoint, context) {
+      const { relation, walk } = await claimOf(context);
+      return walk instanceof RecordedWalk ? cursor === checkpoint : relation.isAtOrPast(cursor, checkpoint, context);
+    },
 
     async count(context) {
       const { rows } = shareOf(context);
       if (rows !== undefined) return rows;
-      const { relation } = await claimOf(context);
+      const { relation, keys } = await claimOf(context);
+      if (keys.all) return relation.count(context, keys.all);
       const first = `SELECT 1 AS One ${relation.from()} ${relation.first(MOST_COUNTED, context)}`;
       const [row] = await relation.query(context, `SELECT COUNT(*) AS Total FROM (${first}) counted`);
       if (Number(row?.Total) < MOST_COUNTED) return Number(row?.Total);
@@ -92,9 +154,11 @@ export function rangeSteps(
     },
 
     async split(partitions, context) {
-      const { relation } = await claimOf(context);
+      const { relation, walk } = await claimOf(context);
       const end = await relation.highestKey(context);
       if (!end) return [];
+      // No row may change before all have been recorded.
+      if (walk instanceof RecordedWalk) return [{ after: null, through: end }];
       const { keyset } = relation;
       const shares = await divide(relation, context, partitions, keyset.through("end"), keyset.values("end", end));
       return shares.map((share) => ({ ...share, through: share.through ?? end }));
@@ -102,11 +166,26 @@ export function rangeSteps(
   };
 }
 
-/** Where the walk ends. It names its table and key, since an operator may carry a task over to others. */
-async function endOf(relation: Relation, context: Context): Promise<Json> {
-  return { ...relation.identity, end: shareOf(context).through ?? (await relation.highestKey(context)) };
-}
-
-function isEndOf({ identity }: Relation, position: Json | undefined): boolean {
-  return Object.entries(identity).every(([name, fact]) => Object(position)[name] === fact);
+/** Whether range by range would give another result than the one statement. A task that has begun stays with its way. */
+async function mustRecord(
+  relation: Relation,
+  action: RangeAction,
+  where: string | undefined,
+  context: Context,
+): Promise<boolean> {
+  const { cursor = null, position } = context as Partial<OpenContext>;
+  const { affects, sql, order } = action;
+  if (isRecordedCursor(cursor) || Object(position).cursor) return true;
+  const tokens = [...(where ? tokensOf("where", where, context.database.engine) : []), ...(sql?.tokens ?? [])];
+  if (!affects || !(await mayReadItsChanges(relation, tokens, affects, context))) return order !== undefined;
+  // Once some range has been changed, or another partition may change one, it is too late to record.
+  const { after } = shareOf(context);
+  const isOnlyShare =
+    context.partition === undefined || (after === null && Object(context.partition).rows === undefined);
+  if (cursor === null && isOnlyShare) return true;
+  for (const changed of affects) {
+    await refuseSelfReading(relation, "where", where, changed, context);
+    if (sql) await refuseSelfReading(relation, sql.option, sql.text, changed, context);
+  }
+  return order !== undefined;
 }

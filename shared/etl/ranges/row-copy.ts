@@ -80,6 +80,11 @@ export class RowCopy {
     };
   }
 
+  /** The column that fills this one of the target. */
+  sourceOf(column: Column): Column | undefined {
+    return this.pairs.find(({ into }) => into === column)?.from;
+  }
+
   /** The part of a record that is copied, under the target's names. */
   project(record: Row): Row {
     return Object.fromEntries(this.pairs.map((pair) => [pair.into.name, record[pair.from.name]]));

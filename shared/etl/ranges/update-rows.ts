@@ -5,12 +5,13 @@ import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
 import { requireToWrite } from "../tables/open.js";
 import type { Relation } from "../tables/relation.js";
-import { refuseSelfReading } from "../tables/self-reading.js";
 import { namesInAssignments, spellingOf, tokensOf } from "../tables/sql-text.js";
 import { refuseMasked } from "../tables/table.js";
-import { type FilteredRangeOptions, rangeOptions, rangeSteps, sqlOption } from "./range-steps.js";
-import type { RangeAction } from "./range-walk.js";
+import type { RangeAction } from "./action.js";
+import { assignmentsIn } from "./assignments.js";
+import { type FilteredRangeOptions, filteredRangeOptions, HARMLESS, rangeSteps, sqlOption } from "./range-steps.js";
 import { within } from "./range-walk.js";
+import { Update } from "./update.js";
 
 export interface UpdateRowsOptions extends FilteredRangeOptions {
   /** What follows SET, such as `Total = Price * Quantity`. It may not change the key. */
@@ -19,34 +20,36 @@ export interface UpdateRowsOptions extends FilteredRangeOptions {
 
 export const updateRowsRules = new OptionRules(
   "updateRows",
-  z.strictObject({ ...rangeOptions, set: sqlOption, where: sqlOption.optional() }),
-  ["values"],
+  z.strictObject({ ...filteredRangeOptions, set: sqlOption }),
+  HARMLESS,
 );
 
 /** Runs an UPDATE over a table, a range of keys at a time. Each row is changed exactly once. */
 export function updateRows(options: UpdateRowsOptions): Steps {
   const tokensIn = ({ database }: Context) => tokensOf("set", options.set, database.engine);
-  async function prepare(relation: Relation, context: Context): Promise<RangeAction> {
-    const { set, where } = options;
+  async function prepare(relation: Relation, context: Context, undo: boolean): Promise<RangeAction> {
+    const { set } = options;
     const { table, values } = relation;
-    const { written, read } = namesInAssignments(tokensIn(context));
-    const columnsRead = table.columns.filter(({ name }) => read.has(name.toLowerCase()));
+    const tokens = tokensIn(context);
+    const { written, read } = namesInAssignments(tokens);
+    const columnsIn = (names: Set<string>) => table.columns.filter(({ name }) => names.has(name.toLowerCase()));
     refuseKeyChange(relation, written);
-    for (const [option, sql] of Object.entries({ set, where })) {
-      await refuseSelfReading(relation, option, sql, { table, columns: written }, context);
-    }
-    refuseMasked(table, columnsRead);
-    const statementFor = (condition: string) => ({
-      sql: `UPDATE ${table.quoted} SET ${set}\nWHERE ${within(relation, condition)}`,
-    });
-    await requireToWrite(context, { ...statementFor("1 = 0"), values }, "The SQL in `set`", "set");
-    const readsItsResult = columnsRead.some(({ name, generated }) => generated || written.has(name.toLowerCase()));
+    refuseMasked(table, columnsIn(read));
+    const update = await Update.plan(relation, { set, columns: columnsIn(written), undo }, context);
+    await requireToWrite(
+      context,
+      { ...update.statementFor(within(relation, "1 = 0")), values },
+      "The SQL in `set`",
+      "set",
+    );
+    const readsItsResult = columnsIn(read).some(({ name, generated }) => generated || written.has(name.toLowerCase()));
     return {
+      ...update.action,
+      sql: { option: "set", text: set, tokens, assignments: () => assignmentsIn(set, tokens, table) },
       identity: { action: "update" },
-      options: { set: spellingOf(tokensIn(context)) },
+      options: { set: spellingOf(tokens) },
       // A subquery may read the same columns under other names.
       repeatable: !readsItsResult && !read.has("select"),
-      statementFor,
       resultOf: async (_, readAgain) => (await readAgain()) ?? null,
     };
   }

@@ -23,17 +23,33 @@ export interface BulkWrite {
   groups: RowGroup[];
 }
 
-/** A foreign key of another table, as its parent sees it. */
+/** What a foreign key has the engine do to the rows that refer to one that goes or changes. `clear` sets NULL or a default. */
+export type ForeignKeyRule = "restrict" | "cascade" | "clear";
+
 export interface ForeignKey {
-  schema: string | undefined;
-  table: string;
-  /** As in `Table`. */
-  identity: string;
+  child: { schema: string | undefined; name: string };
+  parent: { schema: string | undefined; name: string };
   columns: string[];
   /** The parent's columns. Undefined for its primary key. */
   references: string[] | undefined;
-  /** Deleting a parent deletes its children. */
-  cascades: boolean;
+  onDelete: ForeignKeyRule;
+  onUpdate: ForeignKeyRule;
+}
+
+/** How values are kept in the queue's own table, and compared with what a row holds later. */
+export interface Keeping {
+  /** The kind of slot that takes any value of the column whole. */
+  slotFor(column: Column): "V" | "T" | "B";
+  intoSlot(column: Column, reference: string): string;
+  outOfSlot(column: Column, slot: string): string;
+  /** The bytes in a slot, unless the column's type fixes them. */
+  bytesIn(column: Column, slot: string): string | undefined;
+  /** A condition: they hold the very same value, whatever the collation. */
+  isSame(column: Column, one: string, other: string): string;
+  /** A short value that stands for a key. `salt` has only hex digits. */
+  fingerprint(salt: string, key: readonly Column[], references: readonly string[]): string;
+  /** As `select`, and cut after so many characters or bytes. */
+  excerpt(column: Column, reference: string, length: number): string;
 }
 
 /** Why each of these rows of a batch, by its index, cannot be written. */
@@ -102,11 +118,15 @@ export interface TableDialect {
   /** Writes inside a transaction. Throws `BadRows` or `RejectRecord` for bad data. Gives the number of rows that `update` missed. */
   write(connection: Connection, write: BulkWrite, options: RequestOptions): Promise<number>;
 
-  /** Table hints: keep others from changing the rows that are read; and also from adding rows that would match. */
-  readonly lockRows: string;
+  /** A table hint: keep others from changing the rows that are read. Without a table, for any. Empty if none is needed. */
+  lockRows(table?: Table): string;
+  /** The same, and also from adding rows that would match. */
   readonly lockRanges: string;
-  /** How many rows one statement may lock before the server would lock the whole table instead. */
-  mostRowsLocked(table: Table): number;
+  /**
+   * How many rows one statement may lock before the server would lock the whole table instead.
+   * @param run the key in whose order those rows follow one another, if they do.
+   */
+  mostRowsLocked(table: Table, run?: readonly Column[]): number;
   /** The clause, after ORDER BY, that keeps the one row after `skip` others. */
   nthRow(skip: string): string;
   /** A condition: the terms equal the columns of some row of the selection. */
@@ -117,15 +137,31 @@ export interface TableDialect {
   aroundInsert(table: Table, columns: Column[]): Statement["around"];
   /** The error to show for one from such an INSERT. `otherwise` is what would have the server number the rows instead. */
   explainInsert(error: unknown, table: Table, otherwise: { advice: string; option: string }): unknown;
-  /** Gives the name of an empty temporary table, which has `c` and its index for each of the columns. */
-  emptyKeyTable(connection: Connection, columns: Column[], options: RequestOptions): Promise<string>;
+  /**
+   * Gives the name of an empty temporary table, whose column `n` numbers its rows as they are added.
+   * @param columns each typed like a table's column, or else a whole number.
+   */
+  emptyTemporary(
+    connection: Connection,
+    label: string,
+    columns: { name: string; like?: Column | undefined }[],
+    options: RequestOptions,
+  ): Promise<string>;
+  readonly keeping: Keeping;
   /** Every value of one column either goes into the other unchanged, or is refused with an error. */
   keepsValues(from: Column, into: Column): boolean;
   /** The column holds values of this sort, although its declared type does not say so. */
   holdsSuch(ask: Ask, table: Table, column: Column, value: unknown): Promise<boolean>;
   /** About how many rows a table of at least `known` has, without reading them. NaN or less than that if it cannot tell. */
   estimateRows(database: DatabaseHandle, table: Table, known: number): Promise<number>;
-  foreignKeysTo(database: DatabaseHandle, table: Table, options: QueryOptions): Promise<ForeignKey[]>;
+  /** Those that refer to it, and its own. */
+  foreignKeysOf(database: DatabaseHandle, table: Table, options: QueryOptions): Promise<ForeignKey[]>;
+  /** Some foreign key refers to it, and this login cannot be sure to see them all. */
+  mayHideForeignKeys(database: DatabaseHandle, table: Table, options: QueryOptions): Promise<boolean>;
+  /** How its computed columns are made, where that can reach another row. Null for what this login may not see. */
+  formulasOf(ask: Ask, table: Table): Promise<(string | null)[]>;
+  /** A query: the table that is the `owner` of each trigger, and its `definition`. NULL if this login may not see it. */
+  readonly listTriggers: string;
 }
 
 /** An upsert that leaves an identity key to the server can only insert. */

@@ -86,3 +86,14 @@ export function reckonRange(walked: Relation, { after, end, limit }: Wanted): Fo
     last: false,
   };
 }
+
+/** The key that lies this share of the way from one to another, and not below `least`. Undefined unless they are whole numbers. */
+export function keyBetween(
+  walked: Relation,
+  { after, end, share, least }: { after: Key; end: Key; share: number; least: Key },
+): Key | undefined {
+  const [from, to, lowest] = [after, end, least].map((key) => wholeNumberIn(walked, key));
+  if (from === undefined || to === undefined || lowest === undefined) return undefined;
+  const number = Math.max(lowest, Math.floor(from + (to - from) * share));
+  return [typeof end[0] === "string" ? String(number) : number];
+}

@@ -98,7 +98,7 @@ export async function openQueryRelation(options: QueryOptionsToWalk, context: Co
     quoted: quoteName(database.engine, column.name),
   }));
   const table: Table = {
-    ...{ name: "the query", identity: "", quoted, qualifier: ALIAS, columns },
+    ...{ name: "the query", identity: "", path: "", quoted, qualifier: ALIAS, columns },
     ...{ primaryKey: [], uniqueKeys: [], indexedFirst: [], hasTriggers: false },
   };
   const key = [...new Set([options.key].flat().map((name) => findColumn(table, name) ?? noSuchKey(name, columns)))];

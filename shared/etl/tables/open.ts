@@ -132,3 +132,19 @@ export async function requireToWrite(
     option,
   );
 }
+
+/** Whether rows can be given their own values for the table's identity column, if it has one. */
+export async function mayInsertIdentity(table: Table, { database }: Pick<Context, "database">): Promise<boolean> {
+  const dialect = dialectOf(database);
+  const around = dialect.aroundInsert(table, table.columns);
+  try {
+    if (around)
+      await handleOf(database).use((connection, limits) =>
+        connection.script(`${around.before}; ${around.after}`, limits),
+      );
+    return true;
+  } catch (error) {
+    if (dialect.explainInsert(error, table, { advice: "", option: "" }) === error) throw error;
+    return false;
+  }
+}

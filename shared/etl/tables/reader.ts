@@ -92,12 +92,32 @@ export class Reader {
 
   /** Up to `limit` rows in key order, and fewer if they are large. */
   async page(context: Context, query: PageQuery): Promise<RowPage> {
-    const { rows, more } = await this.#rows(context, query);
-    const last = more ? rows.at(-1) : undefined;
-    return {
-      records: this.#recordsOf(rows),
-      last: last ? await this.relation.exactly(this.#keyOf(last), context) : null,
+    const { relation } = this;
+    const through = query.lock ? await this.#endOfLockedPage(context, query) : undefined;
+    const bounded = through && {
+      ranges: query.ranges.map((range) => allOf(range, relation.keyset.through("page"))),
+      values: { ...query.values, ...relation.keyset.values("page", through) },
     };
+    const { rows, more } = await this.#rows(context, { ...query, ...bounded });
+    const last = more ? this.#keyOf(rows.at(-1) as Row) : through;
+    return { records: this.#recordsOf(rows), last: last ? await relation.exactly(last, context) : null };
+  }
+
+  /**
+   * The server may find rows by another index and sort them, and a hint would then lock all that it sorts. So the page's
+   * last key is found first, with no lock. Undefined if that is not needed, or if fewer rows than a page are left.
+   */
+  async #endOfLockedPage(context: Context, { ranges, values, limit }: PageQuery): Promise<Key | undefined> {
+    const { relation } = this;
+    const { table, keyset, dialect, described } = relation;
+    const isSeek = !described.where && table.storedBy?.[0] === keyset.columns[0];
+    if (described.query || !dialect.lockRows(table) || isSeek) return undefined;
+    for (const range of ranges) {
+      const nth = `SELECT ${keyset.selection} ${relation.from(range)} ORDER BY ${keyset.order} ${dialect.nthRow("@spillway_skip")}`;
+      const [row] = await relation.query(context, nth, { ...values, spillway_skip: limit - 1 });
+      if (row) return relation.exactly(keyset.keyOf(row), context);
+    }
+    return undefined;
   }
 
   /** As `page`, with the key of each. */
@@ -165,10 +185,10 @@ export class Reader {
       return `SELECT ${this.#selection} ${lock ? relation.lockedFrom(range) : relation.from(range)} ${first}`;
     // A hint cannot stand after a bracketed query. After the name of one, it reaches all the tables that it reads.
     const [naming, from] =
-      lock && dialect.lockRows
+      lock && dialect.lockRows()
         ? [
             `WITH ${table.qualifier} AS ${described.query.text}`,
-            `FROM ${table.qualifier} ${dialect.lockRows} WHERE ${allOf(range)}`,
+            `FROM ${table.qualifier} ${dialect.lockRows()} WHERE ${allOf(range)}`,
           ]
         : ["", relation.from(range)];
     // The server finds the ties: only it knows that 'a' and 'A' are one key in this collation.

@@ -108,7 +108,7 @@ export class Relation {
 
   /** As `from`, and nobody else may change the rows that it finds until the transaction ends. For a table. */
   lockedFrom(...conditions: Condition[]): string {
-    return `FROM ${this.table.quoted} ${this.dialect.lockRows} WHERE ${allOf(...conditions)}`;
+    return `FROM ${this.table.quoted} ${this.dialect.lockRows(this.table)} WHERE ${allOf(...conditions)}`;
   }
 
   /** The clause that keeps the first rows in key order. */

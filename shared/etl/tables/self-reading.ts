@@ -1,6 +1,7 @@
 import { unrecoverable } from "../../basics/errors.js";
 import type { Context } from "../../processor/context.js";
 import type { Column } from "../values/column.js";
+import { definitionsOf, hasName } from "./definitions.js";
 import { databaseFor } from "./open.js";
 import type { Relation } from "./relation.js";
 import type { Token } from "./sql-text.js";
@@ -15,7 +16,7 @@ export interface Changed {
 }
 
 /** With those that the server computes, which may be made of them. */
-function namesOf({ table, columns }: Changed): string[] | undefined {
+export function namesOf({ table, columns }: Changed): string[] | undefined {
   return (
     columns &&
     [...columns, ...table.columns.flatMap(({ name, generated }) => (generated ? name : []))].map((name) =>
@@ -131,23 +132,4 @@ function isInFromClause(tokens: Token[], at: number): boolean {
   const opening = (token: Token, index: number) =>
     index < at && (token.depth < depth || (token.depth === depth && /^(from|select)$/i.test(token.text)));
   return tokens.findLast(opening)?.name === "from";
-}
-
-const wordsOf = (text: string) => text.toLowerCase().match(/[\p{L}\p{N}_]+|(?<=select\s+|[.,]\s*)\*/gu) ?? [];
-const hasName = (words: Set<string>, name: string) => wordsOf(name).every((word) => words.has(word));
-
-/** The views and functions of these names, and those that they use in turn, each with the words of its definition. */
-async function* definitionsOf(relation: Relation, names: string[], context: Context) {
-  if (names.length === 0) return;
-  const { listViews, readDefinition } = relation.dialect;
-  const all = (await relation.query(context, listViews)).map(({ name }) => String(name));
-  const found = new Set(all.filter((name) => names.includes(name.toLowerCase())));
-  for (const name of found) {
-    const texts = (await relation.query(context, readDefinition, { spillway_name: name })).map(
-      ({ definition }) => definition,
-    );
-    const words = texts.includes(null) ? undefined : new Set(wordsOf(texts.join(" ")));
-    yield { name, words };
-    for (const other of all) if (words && hasName(words, other)) found.add(other);
-  }
 }

@@ -11,6 +11,9 @@ import type { Column } from "../values/column.js";
 import type { TextFormat, TextPage } from "../values/reading.js";
 import type { BulkWrite, WriteMode } from "./dialect.js";
 import { BadRows, matchesByKey, updatedColumns } from "./dialect.js";
+import { keepingUndo, undoKeyOf } from "./kept/sink-undo.js";
+import type { UndoOption } from "./kept/undo-log.js";
+import { CannotKeepUndo, keepsUndo } from "./kept/undo-log.js";
 import {
   databaseFacts,
   databaseFor,
@@ -30,6 +33,7 @@ import { refusingToFeedSource } from "./write-back.js";
 
 export interface TableSinkOptions
   extends TableLocation,
+    UndoOption,
     Pick<TextFormat, "dateOrder" | "dateFormat" | "decimalSeparator"> {
   /** `insert` by default. `update` counts a record that matches no row as dropped. */
   mode?: WriteMode | undefined;
@@ -46,7 +50,9 @@ export const tableSinkRules = new OptionRules(
     ...textFormatOptions,
     mode: z.enum(["insert", "upsert", "update"]).optional(),
     ignore: z.array(z.string()).optional(),
+    undo: z.boolean().optional(),
   }),
+  ["undo"],
 );
 
 /** Writes each batch whole or not at all. Constraints and triggers act as for a plain INSERT, and no value is cut. */
@@ -62,11 +68,21 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
         `Task ${context.taskId} has to read all of '${table.name}' for every batch, and cannot keep an application from adding the same key. Create an index on '${key[0].name}'.`,
       );
     }
-    return { table, key, watch: new TableWatch(options, { filled: [table] }) };
+    const undo = keepsUndo(options, context);
+    if (undo && databaseFor(options, context) !== context.database)
+      throw new CannotKeepUndo("the table is not in the queue's database");
+    // Only `open` is given `concurrency`, and only by `open` does the task come to be on record as keeping an undo.
+    if (undo && !("concurrency" in context))
+      throw new CannotKeepUndo("a sink that wraps this one must pass on its lifecycle");
+    const undoKey = undo
+      ? await undoKeyOf(table, options.key === undefined ? key : keyColumns(table, options.key), context)
+      : undefined;
+    return { table, key, undoKey, watch: new TableWatch(options, { filled: [table] }) };
   });
 
   async function open(context: OpenContext): Promise<Opened> {
-    const { table, key, watch } = await claimOf(context);
+    const { table, key, undoKey, watch } = await claimOf(context);
+    const { changed, kept } = await watch.open(context, Object(context.kept).tables);
     const resolved = {
       ...{ mode, table: undefined, database: databaseFacts(options, context).address, "table id": table.objectId },
       key: key.length > 0 ? key.map(({ name }) => name.toLowerCase()).join(", ") : options.key,
@@ -75,7 +91,9 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
     return {
       identity: { table: table.identity },
       options: tableSinkRules.factsOf({ ...options, ...resolved }),
-      ...(await watch.open(context, context.kept)),
+      changed,
+      kept: { tables: kept, undo: undoKey && true },
+      keepsUndo: undoKey !== undefined,
       fateOf: (field) => (isAmong(ignore, field) ? "ignored" : findColumn(table, field) && "stored"),
       transactional: true,
       repeatable: mode !== "insert" && !table.hasTriggers,
@@ -88,7 +106,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
     lifecycle: { open, inspect: open, flush: async (context) => (await claimOf(context)).watch.flush(context) },
 
     async write(records, context) {
-      const { table, key, watch } = await claimOf(context);
+      const { table, key, undoKey, watch } = await claimOf(context);
       const database = databaseFor(options, context);
       const groups = new RowMaker(table, mode, key, ignore, await readingsFor(options, context, recentCells)).group(
         records,
@@ -104,8 +122,9 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
       const repeatable = context.page && !adds && !isRead && !table.hasTriggers;
       database.noteWrite({ repeatable, sparesSource: !isRead && !table.hasTriggers });
 
-      const write = () =>
+      const send = () =>
         database.use((connection, limits) => dialectOf(database).write(connection, bulk, limits), limitsFor(context));
+      const write = undoKey ? () => keepingUndo(bulk, undoKey, context, send) : send;
       // A deadlock has rolled the whole transaction back. If that was the page's, the page runs again.
       const policy = database.currentTransaction ? undefined : afterDeadlock(database.driver.errors.isDeadlock);
       const dropped = await retrying(policy, context.signal, () =>

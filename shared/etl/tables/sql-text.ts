@@ -13,6 +13,8 @@ export interface Token {
   name: string | undefined;
   /** How many brackets are open around it. */
   depth: number;
+  /** Where it begins in the SQL. */
+  at: number;
 }
 
 const COMMENT = String.raw`--[^\r\n]*|/\*.*?\*/`;
@@ -39,7 +41,7 @@ export function tokensOf(option: string, sql: string, engine: Engine): Token[] {
   const refuse = (why: string) => unrecoverable(`The SQL in \`${option}\` ${why}.`, { options: [option] });
   const tokens: Token[] = [];
   let depth = 0;
-  for (const [text] of sql.matchAll(TOKEN)) {
+  for (const { 0: text, index: at } of sql.matchAll(TOKEN)) {
     if (UNCLOSED.includes(text)) throw refuse(`has a ${text} that is never closed`);
     if (text.startsWith("/*") && engine === "sqlserver" && text.includes("/*", 2))
       throw refuse("has a comment inside a comment");
@@ -50,7 +52,7 @@ export function tokensOf(option: string, sql: string, engine: Engine): Token[] {
     if (depth === 0 && ENDS_THE_PIECE.test(text) && !isOperator) {
       throw refuse(`has the word ${text.toUpperCase()} outside brackets. Leave it out, or put a subquery in brackets`);
     }
-    tokens.push({ text, name: nameIn(text), depth });
+    tokens.push({ text, name: nameIn(text), depth, at });
     if (text === "(") depth++;
   }
   if (depth > 0) throw refuse("has a bracket that is never closed");
@@ -87,4 +89,20 @@ export function namesInAssignments(tokens: Token[]): { written: Set<string>; rea
     else if (name !== undefined) side.add(name);
   }
   return names;
+}
+
+/** The SQL that these neighbouring tokens stand for, as it was typed. */
+export function textOf(sql: string, tokens: readonly Token[]): string {
+  const last = tokens.at(-1);
+  return last ? sql.slice(tokens[0]?.at, last.at + last.text.length) : "";
+}
+
+/** The runs of tokens between those that `isBreak` picks. */
+export function splitAt(tokens: readonly Token[], isBreak: (token: Token) => boolean): Token[][] {
+  const runs: Token[][] = [[]];
+  for (const token of tokens) {
+    if (isBreak(token)) runs.push([]);
+    else runs.at(-1)?.push(token);
+  }
+  return runs;
 }

@@ -5,6 +5,8 @@ export interface Table {
   name: string;
   /** One spelling for all the ways of naming it. */
   identity: string;
+  /** A name by which `openTable` finds it again. */
+  path: string;
   /** With its schema, and without. */
   quoted: string;
   qualifier: string;
@@ -15,6 +17,14 @@ export interface Table {
   /** The first column of each index. */
   indexedFirst: Column[];
   hasTriggers: boolean;
+  /** A constraint has the engine replace or skip a row, where it would otherwise fail. */
+  onConflict?: "replace" | "ignore" | undefined;
+  /** The key in whose order its rows are stored, if there is one. */
+  storedBy?: Column[] | undefined;
+  /** The server refuses to be asked for locks on single rows of it. */
+  refusesRowLocks?: boolean | undefined;
+  /** This login may not select from it. */
+  unreadable?: boolean | undefined;
   /** Another table of the same name has another one. SQLite has none. */
   objectId?: number | undefined;
 }
@@ -80,3 +90,31 @@ export function needsValue({ nullable, hasDefault, identity, generated }: Column
 }
 
 export const keysOf = ({ uniqueKeys }: Table) => uniqueKeys.map((parts) => parts.map(({ column }) => column));
+
+/** Columns that tell every row from every other, if it has any. */
+export const ownKeyOf = (table: Table): Column[] | undefined =>
+  table.primaryKey.length > 0 ? table.primaryKey : keysOf(table).find((key) => key.every(({ nullable }) => !nullable));
+
+export const isSameSet = (a: readonly Column[], b: readonly Column[]) =>
+  a.length === b.length && a.every((column) => b.includes(column));
+
+export const referencesTo = (qualifier: string, columns: readonly Column[]) =>
+  columns.map(({ quoted }) => `${qualifier}.${quoted}`);
+
+/** As `referencesTo`, each with the collation by which the column at its place in `key` is unique in `owner`. */
+export function termsFor(references: string[], owner: Table, key: readonly Column[]): string[] {
+  const unique = owner.uniqueKeys.find((parts) => parts.every(({ column }) => key.includes(column)));
+  return references.map((reference, index) => {
+    const collation = unique?.find(({ column }) => column === key[index])?.collation;
+    return collation ? `${reference} COLLATE ${collation}` : reference;
+  });
+}
+
+export const keyTermsOf = (table: Table, key: readonly Column[], qualifier = table.qualifier) =>
+  termsFor(referencesTo(qualifier, key), table, key);
+
+export const equating = (terms: readonly string[], others: readonly string[]) =>
+  terms.map((term, index) => `${term} = ${others[index]}`).join(" AND ");
+
+/** True where the condition is false, and also where it is unknown. */
+export const isNot = (condition: string) => `CASE WHEN ${condition} THEN 1 ELSE 0 END = 0`;

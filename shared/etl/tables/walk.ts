@@ -75,7 +75,9 @@ export class Walk {
       (await this.#isIn(handleOf(destination.database), context));
     const lock = this.#chooseLock(writesBack, context);
     this.#isBounded = !destination || writesBack;
-    const mostRecords = lock ? relation.dialect.mostRowsLocked(relation.table) : undefined;
+    const mostRecords = lock
+      ? relation.dialect.mostRowsLocked(relation.table, relation.where ? undefined : relation.keyset.columns)
+      : undefined;
     this.mayBeBounded = this.#isBounded || transactional;
     await this.watch.open(context);
     return { lock, mostRecords };

@@ -17,6 +17,8 @@ export interface Column {
   quoted: string;
   /** Its place in the table, from 0. */
   index: number;
+  /** Another column of the same name has another one. SQLite has none. */
+  id?: number | undefined;
   /** The type's own name in lower case, and its whole declaration. */
   type: string;
   declared: string;

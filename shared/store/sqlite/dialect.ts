@@ -30,6 +30,7 @@ export function sqliteDialect({ tableName }: TableNames): Dialect {
     now: iso("'now'"),
     databaseName,
     rowsChanged: "changes()",
+    numberGiven: "last_insert_rowid()",
     skipLocked: "",
     noWait: "",
     isCommitted: () => "1 = 1",

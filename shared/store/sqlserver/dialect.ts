@@ -17,6 +17,7 @@ export function sqlServerDialect({ schemaName, tableName }: TableNames): Dialect
     now: "SYSDATETIMEOFFSET()",
     databaseName: "DB_NAME()",
     rowsChanged: "@@ROWCOUNT",
+    numberGiven: "SCOPE_IDENTITY()",
     // READPAST alone is refused where reads use snapshots, as on Azure SQL.
     skipLocked: "WITH (READCOMMITTEDLOCK, READPAST)",
     noWait: "WITH (READUNCOMMITTED)",

@@ -28,7 +28,7 @@ function requireSameIdentity(user: string, clientId: string): string {
   return `IF NOT EXISTS (SELECT 1 FROM sys.database_principals WHERE ${same}) THROW 50000, ${literal(message)}, 1;`;
 }
 
-/** Creates the Entra user if it is missing, and lets it read and write rows. It can run twice. */
+/** Creates the Entra user if it is missing, and lets it read and write rows, and see the schema. It can run twice. */
 export function grantScript(request: z.input<typeof grant>): string {
   const { user, clientId, schemas, viewLoad } = parseRequest(grant, request);
   const create = `CREATE USER ${quote(user)} ${clientId ? `WITH SID = ${sidOf(clientId)}, TYPE = E` : "FROM EXTERNAL PROVIDER"}`;
@@ -37,6 +37,8 @@ export function grantScript(request: z.input<typeof grant>): string {
     `IF DATABASE_PRINCIPAL_ID(${literal(user)}) IS NULL EXEC (${literal(create)});`,
     ...(clientId ? [requireSameIdentity(user, clientId)] : []),
     ...schemas.map((schema) => `GRANT SELECT, INSERT, UPDATE, DELETE ON SCHEMA::${quote(schema)} TO ${quote(user)};`),
+    // Without it, the catalogue hides a foreign key from a table in any other schema, and its cascade.
+    `GRANT VIEW DEFINITION TO ${quote(user)};`,
     ...(viewLoad ? [`GRANT VIEW DATABASE STATE TO ${quote(user)};`] : []),
     "",
   ].join("\n");

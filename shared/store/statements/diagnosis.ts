@@ -13,7 +13,10 @@ export async function findMissingRights(sql: Sql): Promise<string[]> {
       tables.rejections,
       tables.history,
       tables.receipts,
+      tables.undos,
+      tables.keptEntries,
     ].map((table): [string, string] => [table, "DataTaskId"]),
+    [tables.keptRows, "EntryId"],
     [tables.keys, "KeyHash"],
     [tables.ledger, "KeyHash"],
     [tables.turns, "TurnHash"],
@@ -34,9 +37,12 @@ export async function findMissingRights(sql: Sql): Promise<string[]> {
 }
 
 /** What an operator should know of a SQL Server database's settings. */
-export async function readServerOptions(sql: Sql): Promise<{ readsFromSnapshots: boolean; unsafeModules: string[] }> {
+export async function readServerOptions(
+  sql: Sql,
+): Promise<{ readsFromSnapshots: boolean; seesDefinitions: boolean; unsafeModules: string[] }> {
   const [database] = await sql.query(
-    "SELECT is_read_committed_snapshot_on AS Snapshots FROM sys.databases WHERE name = DB_NAME()",
+    `SELECT is_read_committed_snapshot_on AS Snapshots, HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION') AS Sees
+     FROM sys.databases WHERE name = DB_NAME()`,
   );
   // A module keeps the options that it was created with, and a write to a table with a filtered index needs both.
   const modules = await sql.query(
@@ -44,5 +50,9 @@ export async function readServerOptions(sql: Sql): Promise<{ readsFromSnapshots:
      WHERE (uses_quoted_identifier = 0 OR uses_ansi_nulls = 0) AND CHARINDEX(@table, definition) > 0`,
     { table: sql.tables.tasks.split(".").at(-1)?.slice(1, -1) },
   );
-  return { readsFromSnapshots: Boolean(database?.Snapshots), unsafeModules: modules.map((row) => String(row.Name)) };
+  return {
+    readsFromSnapshots: Boolean(database?.Snapshots),
+    seesDefinitions: Boolean(database?.Sees),
+    unsafeModules: modules.map((row) => String(row.Name)),
+  };
 }

@@ -1,6 +1,7 @@
 import type { Sql } from "../sql.js";
 import { maybe, toId } from "../task.js";
 import { ENQUEUE_WITH_PARENTS } from "./insert.js";
+import { forgettingUndos } from "./undos.js";
 
 const OUTCOMES_A_BATCH = 500;
 
@@ -30,6 +31,7 @@ export async function forgetTasks(sql: Sql, ids: readonly string[]): Promise<voi
     `${deleteBySeek(tables.dependencies)} WHERE DataTaskId IN (${list})`,
     `${deleteBySeek(tables.rejections)} WHERE WholeId IN (${list})`,
     `${deleteBySeek(tables.history)} WHERE WholeId IN (${list})`,
+    ...forgettingUndos(sql, list),
   ]);
 }
 
@@ -42,6 +44,9 @@ export interface Expired {
 export async function selectExpired(sql: Sql, retentionDays: number): Promise<Expired[]> {
   const { dialect, tables } = sql;
   const cutoff = dialect.daysAgo("@retentionDays");
+  // An undo is asked for by its task's id, so the outcome lasts for at least as long.
+  const mayBeUndone = `${tables.undos} u ${dialect.noWait}`;
+  const isOpen = "u.Expired = 0 AND u.Standing IN ('kept', 'undoing')";
   const oldest = await sql.query(
     `SELECT o.DataTaskId, o.RejectedCount, o.WorkflowId FROM ${tables.outcomes} o ${dialect.skipLocked}
      WHERE o.FinishedAt <= ${cutoff}
@@ -49,6 +54,9 @@ export async function selectExpired(sql: Sql, retentionDays: number): Promise<Ex
        AND NOT EXISTS (SELECT 1 FROM ${tables.tasks} t ${dialect.noWait} WHERE t.WorkflowId = o.WorkflowId AND t.WorkflowId IS NOT NULL)
        AND NOT EXISTS (SELECT 1 FROM ${tables.outcomes} w
          WHERE w.WorkflowId = o.WorkflowId AND w.WorkflowId IS NOT NULL AND w.FinishedAt > ${cutoff})
+       AND NOT EXISTS (SELECT 1 FROM ${mayBeUndone} WHERE u.DataTaskId = o.DataTaskId AND ${isOpen})
+       AND NOT EXISTS (SELECT 1 FROM ${tables.outcomes} w JOIN ${mayBeUndone} ON u.DataTaskId = w.DataTaskId
+         WHERE w.WorkflowId = o.WorkflowId AND w.WorkflowId IS NOT NULL AND ${isOpen})
      ORDER BY o.FinishedAt ${dialect.firstRows(OUTCOMES_A_BATCH)}`,
     { retentionDays },
   );

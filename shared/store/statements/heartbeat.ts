@@ -1,3 +1,4 @@
+import type { Settings } from "../../settings/settings.js";
 import type { Sql } from "../sql.js";
 import { maybe, toDate, toId } from "../task.js";
 
@@ -49,14 +50,23 @@ export async function readHeartbeat(sql: Sql): Promise<Heartbeat> {
   };
 }
 
-export const DEFAULT_RETENTION_DAYS = 14;
+/** In days. */
+export type Retention = Record<"outcomes" | "undos", number>;
+
+export const DEFAULT_RETENTION: Retention = { outcomes: 14, undos: 7 };
 
 /** Stores a retention that a host was given. A host that was given none gets the stored one, and so shortens no one's. */
-export async function settleRetention(sql: Sql, given: number | undefined): Promise<number> {
+export async function settleRetention(sql: Sql, settings: Settings): Promise<Retention> {
   const { dialect, tables } = sql;
-  const [row] = await sql.query(`SELECT RetentionDays FROM ${tables.heartbeat} ${dialect.noWait}`);
-  const stored = maybe(Number, row?.RetentionDays);
-  if (given !== undefined && given !== stored)
-    await sql.query(`UPDATE ${tables.heartbeat} SET RetentionDays = @given`, { given });
-  return given ?? stored ?? DEFAULT_RETENTION_DAYS;
+  const [row] = await sql.query(`SELECT RetentionDays, UndoRetentionDays FROM ${tables.heartbeat} ${dialect.noWait}`);
+  async function settle(column: string, given: number | undefined) {
+    const stored = maybe(Number, row?.[column]);
+    if (given !== undefined && given !== stored)
+      await sql.query(`UPDATE ${tables.heartbeat} SET ${column} = @given`, { given });
+    return given ?? stored;
+  }
+  return {
+    outcomes: (await settle("RetentionDays", settings.outcomeRetentionDays)) ?? DEFAULT_RETENTION.outcomes,
+    undos: (await settle("UndoRetentionDays", settings.undoRetentionDays)) ?? DEFAULT_RETENTION.undos,
+  };
 }

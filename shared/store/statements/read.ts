@@ -45,3 +45,20 @@ export async function readDependencies(
   );
   return rows.map((row) => ({ taskId: toId(row.DataTaskId), dependsOnId: toId(row.DependsOnId) }));
 }
+
+/** The rows that a whole's other partitions have changed. Call it with the whole's row locked. */
+export async function readChangedBySiblings(sql: Sql, wholeId: string, id: string): Promise<number> {
+  const { dialect, tables } = sql;
+  const counts = new Map<string, number>();
+  // Live rows first, as in `readTasks`.
+  for (const table of [tables.tasks, tables.outcomes]) {
+    const rows = await sql.query(
+      `SELECT DataTaskId, CompletedCount FROM ${table} ${dialect.seek}
+       WHERE PartitionOf = ${dialect.id("@wholeId")} AND PartitionOf IS NOT NULL`,
+      { wholeId },
+    );
+    for (const row of rows) counts.set(toId(row.DataTaskId), Number(row.CompletedCount));
+  }
+  counts.delete(id);
+  return [...counts.values()].reduce((sum, count) => sum + count, 0);
+}

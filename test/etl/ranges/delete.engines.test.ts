@@ -151,7 +151,7 @@ describe("deleteRows", () => {
   });
 
   test.each([
-    ["a cascade that is not in children", () => ({ children: [] }), /cascades to .*Add \{ table/],
+    ["a cascade that is not in children", () => ({ children: [] }), /cascades to .*add \{ table/],
     ["an archive that lacks a column", async () => ({ archiveTo: await createTable("Id int") }), /no column 'Status'/],
     [
       "an archive that would change values",

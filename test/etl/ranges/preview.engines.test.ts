@@ -10,7 +10,7 @@ import {
   updateRows,
 } from "../../../shared/index.js";
 import { numbers, range } from "../../support/harness.js";
-import { useRanges } from "./support.js";
+import { bare, useRanges } from "./support.js";
 
 const scratch = useRanges();
 const { accounts, count } = scratch;
@@ -29,6 +29,10 @@ test("an update shows each row before and after, and changes none", async () => 
     updateRows({ table, set: "Balance = Id * @rate", where: "Id % 15 = 0 AND Balance = 0", values: parameters });
   const found = await preview({ parameters: z.object({ rate: z.int().default(2) }), steps });
   expect(found).toEqual({
+    summary: `Would update 2 of 40 rows of ${bare(table)} (5%).`,
+    tables: [{ table: bare(table), action: "update", rows: 2, exact: true }],
+    wouldFail: null,
+    undoBytes: null,
     totalCount: 40,
     readCount: 40,
     changes: [15, 30].map((Id) => ({ before: { Id, Balance: 0 }, after: { Id, Balance: Id * 2 } })),
@@ -50,7 +54,7 @@ test("it stops at the limit, says so, and names the rows that would fail", async
   expect(found).toMatchObject({
     rejected: [{ position: 2, record: { Id: 2 } }],
     stoppedEarly: true,
-    reason: "It stopped at the first 3 changes.",
+    reason: "It shows the first 3 changes.",
   });
 });
 

@@ -1,30 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { defineProcessor, deleteRows, tableSource, updateRows } from "../../../shared/index.js";
 import { onSqlServer } from "../../support/harness.js";
-import { bare, useRanges } from "./support.js";
+import { useRanges } from "./support.js";
 
 const scratch = useRanges();
 const { accounts, take, count } = scratch;
-
-describe("a subquery that reads what the task changes", () => {
-  test("is refused in a purge, and in an update of that column", async () => {
-    const table = await accounts(20);
-    for (const steps of [
-      deleteRows({ table, where: `Id < (SELECT AVG(Id) FROM ${table})` }),
-      updateRows({ table, set: `Balance = 1 + (SELECT MAX(a.Balance) FROM ${table} a)` }),
-    ]) {
-      expect((await take(steps)).error).toMatch(/subquery that reads what this task changes/);
-    }
-    expect(await count(`${table} WHERE Balance = 0`)).toBe(20);
-  });
-
-  test("is not seen in one that reads other columns, or only refers to the row", async () => {
-    const [table, other] = [await accounts(20), await accounts(5)];
-    await take(updateRows({ table, set: `Balance = (SELECT MAX(a.Id) FROM ${table} a)` }));
-    await take(deleteRows({ table, where: `EXISTS (SELECT 1 FROM ${other} o WHERE o.Id = ${bare(table)}.Id)` }));
-    expect([await count(table), await count(`${table} WHERE Balance = 20`)]).toEqual([15, 15]);
-  });
-});
 
 describe("a child's `on` that could mean other parents' rows", () => {
   test("is refused when its foreign key is on another column", async () => {

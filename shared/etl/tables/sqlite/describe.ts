@@ -3,7 +3,7 @@ import { unrecoverable } from "../../../basics/errors.js";
 import { quoteName } from "../../../database/identifiers.js";
 import type { SqliteConnection } from "../../../database/sqlite/connection.js";
 import type { Column, ColumnKind, Storage } from "../../values/column.js";
-import type { TableDialect } from "../dialect.js";
+import type { ForeignKeyRule, TableDialect } from "../dialect.js";
 import type { Table } from "../table.js";
 
 /** SQLite enforces no declared type. Spillway does, so that a local run refuses what SQL Server would. */
@@ -65,14 +65,17 @@ export const describe: TableDialect["describe"] = async (database, schema, name,
   if (keyIsRowId && primaryKey.length > 0) uniqueKeys.unshift(primaryKey.map((column) => ({ column })));
   const more = await database.query<{ kind: string; name: string | null }>(
     `SELECT 'index' AS kind, x.name FROM pragma_index_list(@name) l, pragma_index_info(l.name) x WHERE x.seqno = 0
-     UNION ALL SELECT type, name FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = @name COLLATE NOCASE`,
+     UNION ALL SELECT type, name FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = @name COLLATE NOCASE
+     UNION ALL SELECT type, sql FROM sqlite_schema WHERE type = 'table' AND name = @name COLLATE NOCASE`,
     { name },
     options,
   );
   const leadsAnIndex = (column: Column) => more.some(({ kind, name }) => kind === "index" && name === column.name);
   const quoted = quoteName("sqlite", name);
+  const definition = more.find(({ kind }) => kind === "table")?.name ?? "";
   return {
     name,
+    path: name,
     identity: name.toLowerCase(),
     quoted,
     qualifier: quoted,
@@ -81,6 +84,9 @@ export const describe: TableDialect["describe"] = async (database, schema, name,
     uniqueKeys,
     indexedFirst: columns.filter((column) => column.identity || leadsAnIndex(column)),
     hasTriggers: more.some(({ kind }) => kind === "trigger"),
+    onConflict: (["replace", "ignore"] as const).find((how) =>
+      new RegExp(`\\bCONFLICT\\s+${how}\\b`, "i").test(definition),
+    ),
   };
 };
 
@@ -118,5 +124,33 @@ export const describeQuery: TableDialect["describeQuery"] = async (database, { s
     if (twin && names.has(twin.toLowerCase()))
       throw unrecoverable(`The query has two columns named '${twin}'. Give one of them another name with AS.`);
     return { name, type: "", declared: "no type", kind: "any", storage: SQLITE_STORAGE };
+  });
+};
+
+const ruleOf = (action: string): ForeignKeyRule =>
+  action === "CASCADE" ? "cascade" : action.startsWith("SET") ? "clear" : "restrict";
+
+export const foreignKeysOf: TableDialect["foreignKeysOf"] = async (database, { name }, options) => {
+  const rows = await database.query<
+    Record<"child" | "parent" | "columns" | "named" | "on_delete" | "on_update", string>
+  >(
+    `SELECT child, parent, json_group_array("from") AS columns, json_group_array("to") AS named, on_delete, on_update FROM (
+       SELECT t.name AS child, k."table" AS parent, k.id, k."from", k."to", k.on_delete, k.on_update
+       FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
+       WHERE t.type = 'table' AND @name COLLATE NOCASE IN (k."table", t.name) ORDER BY t.name, k.id, k.seq)
+     GROUP BY child, id`,
+    { name },
+    options,
+  );
+  return rows.map((row) => {
+    const named: (string | null)[] = JSON.parse(row.named);
+    return {
+      child: { schema: undefined, name: row.child },
+      parent: { schema: undefined, name: row.parent },
+      columns: JSON.parse(row.columns),
+      references: named.every((column) => column !== null) ? named : undefined,
+      onDelete: ruleOf(row.on_delete),
+      onUpdate: ruleOf(row.on_update),
+    };
   });
 };

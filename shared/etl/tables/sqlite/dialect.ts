@@ -1,6 +1,7 @@
+import { digestOf } from "../../../basics/digest.js";
 import type { Column } from "../../values/column.js";
-import type { ForeignKey, TableDialect } from "../dialect.js";
-import { describe, describeQuery } from "./describe.js";
+import type { TableDialect } from "../dialect.js";
+import { describe, describeQuery, foreignKeysOf } from "./describe.js";
 import { witnessing } from "./witness.js";
 import { write } from "./write.js";
 
@@ -46,7 +47,7 @@ export const sqliteTables: TableDialect = {
   countAll: "COUNT(*)",
   write,
 
-  lockRows: "",
+  lockRows: () => "",
   lockRanges: "",
   mostRowsLocked: () => 20_000,
   nthRow: (skip) => `LIMIT 1 OFFSET ${skip}`,
@@ -56,11 +57,26 @@ export const sqliteTables: TableDialect = {
   aroundInsert: () => undefined,
   explainInsert: (error) => error,
 
-  async emptyKeyTable(connection, columns, options) {
-    const name = `temp.spillway_keys_${columns.map(({ index }) => index).join("_")}`;
-    const definition = columns.map(({ index }) => `c${index}`).join(", ");
-    await connection.script(`CREATE TABLE IF NOT EXISTS ${name} (${definition}); DELETE FROM ${name}`, options);
+  // Not as a script, which would take the database's one writer.
+  async emptyTemporary(connection, label, columns, options) {
+    const definition = ["n INTEGER PRIMARY KEY", ...columns.map(({ name }) => name)].join(", ");
+    const name = `spillway_${digestOf(label + definition, 16)}`;
+    await connection.query(`CREATE TEMP TABLE IF NOT EXISTS ${name} (${definition})`, {}, options);
+    await connection.query(`DELETE FROM ${name}`, {}, options);
     return name;
+  },
+
+  keeping: {
+    slotFor: () => "V",
+    intoSlot: (_, reference) => reference,
+    outOfSlot: (_, slot) => slot,
+    bytesIn: ({ kind }, slot) =>
+      ["integer", "float", "boolean", "decimal"].includes(kind) ? undefined : `octet_length(${slot})`,
+    isSame: (_, one, other) => `+${one} IS +${other} COLLATE BINARY`,
+    fingerprint: (salt, _, references) =>
+      [`'${salt}'`, ...references.map((each) => `quote(${each})`)].join(" || ',' || "),
+    excerpt: (_, reference, length) =>
+      `CASE WHEN length(${reference}) > ${length} THEN substr(${reference}, 1, ${length}) ELSE ${reference} END`,
   },
 
   // The text "007" would become 7, and a large integer a float. A column with no type holds what its owner chose.
@@ -89,26 +105,8 @@ export const sqliteTables: TableDialect = {
     return Math.round(Number(row?.Total));
   },
 
-  async foreignKeysTo(database, { name }, options) {
-    const rows = await database.query<{ table: string; columns: string; references: string; action: string }>(
-      `SELECT "table", json_group_array("from") AS columns, json_group_array("to") AS "references", action FROM (
-         SELECT t.name AS "table", k.id, k."from", k."to", k.on_delete AS action
-         FROM sqlite_schema t, pragma_foreign_key_list(t.name) k
-         WHERE t.type = 'table' AND k."table" = @name COLLATE NOCASE ORDER BY t.name, k.id, k.seq)
-       GROUP BY "table", id`,
-      { name },
-      options,
-    );
-    return rows.map(({ table, columns, references, action }): ForeignKey => {
-      const named: (string | null)[] = JSON.parse(references);
-      return {
-        schema: undefined,
-        table,
-        identity: table.toLowerCase(),
-        columns: JSON.parse(columns),
-        references: named.every((column) => column !== null) ? named : undefined,
-        cascades: action === "CASCADE",
-      };
-    });
-  },
+  foreignKeysOf,
+  mayHideForeignKeys: async () => false,
+  formulasOf: async () => [],
+  listTriggers: "SELECT tbl_name AS owner, sql AS definition FROM sqlite_schema WHERE type = 'trigger'",
 };

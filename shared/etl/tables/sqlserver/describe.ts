@@ -2,7 +2,7 @@ import { getOrAdd } from "../../../basics/collections.js";
 import type { Row } from "../../../database/driver.js";
 import { quoteName } from "../../../database/identifiers.js";
 import type { Column } from "../../values/column.js";
-import type { ForeignKey, TableDialect } from "../dialect.js";
+import type { TableDialect } from "../dialect.js";
 import { describeType } from "./types.js";
 
 /** A vector's system type is varbinary, though it travels as JSON text. */
@@ -17,7 +17,8 @@ const COLUMNS = `
 const TABLE = `
   SELECT OBJECT_SCHEMA_NAME(OBJECT_ID(@table)) AS schema_name, OBJECT_NAME(OBJECT_ID(@table)) AS name, OBJECT_ID(@table) AS id,
     HAS_PERMS_BY_NAME(@table, 'OBJECT', 'SELECT') AS readable,
-    (SELECT COUNT(*) FROM sys.triggers WHERE parent_id = OBJECT_ID(@table)) AS triggers`;
+    (SELECT COUNT(*) FROM sys.triggers WHERE parent_id = OBJECT_ID(@table)) AS triggers,
+    (SELECT COUNT(*) FROM sys.indexes WHERE object_id = OBJECT_ID(@table) AND (type IN (5, 6) OR allow_row_locks = 0)) AS coarse`;
 
 /** Before SQL Server 2022, UNMASK is granted for a whole database, and asking about a column gives NULL. */
 export const seesMask = (table: string) => `
@@ -38,6 +39,8 @@ const INDEXES = `
   FROM sys.indexes i JOIN sys.index_columns c ON c.object_id = i.object_id AND c.index_id = i.index_id
   WHERE i.object_id = OBJECT_ID(@table) AND i.is_disabled = 0 AND c.key_ordinal > 0
   ORDER BY i.index_id, c.key_ordinal`;
+
+const CLUSTERED = 1;
 
 interface ColumnInfo {
   column_id: number;
@@ -90,6 +93,7 @@ export const describe: TableDialect["describe"] = async (database, schema, name,
   return {
     name,
     identity: identityOf(about.schema_name, about.name),
+    path: `${quote(String(about.schema_name))}.${qualifier}`,
     quoted,
     qualifier,
     columns: [...columns.values()],
@@ -99,37 +103,11 @@ export const describe: TableDialect["describe"] = async (database, schema, name,
       .map((index) => index.columns.map((column) => ({ column }))),
     indexedFirst: indexes.flatMap((index) => index.columns.slice(0, 1)),
     hasTriggers: Number(about.triggers) > 0,
+    storedBy: indexes.find(({ info }) => info.index_id === CLUSTERED)?.columns,
+    refusesRowLocks: Number(about.coarse) > 0,
+    unreadable: !about.readable,
     objectId: Number(about.id),
   };
-};
-
-const FOREIGN_KEYS = `
-  SELECT k.object_id, k.delete_referential_action, OBJECT_SCHEMA_NAME(k.parent_object_id) AS schema_name,
-    OBJECT_NAME(k.parent_object_id) AS table_name, own.name AS own_column, referenced.name AS referenced_column
-  FROM sys.foreign_keys k
-    JOIN sys.foreign_key_columns c ON c.constraint_object_id = k.object_id
-    JOIN sys.columns own ON own.object_id = c.parent_object_id AND own.column_id = c.parent_column_id
-    JOIN sys.columns referenced ON referenced.object_id = c.referenced_object_id AND referenced.column_id = c.referenced_column_id
-  WHERE k.referenced_object_id = OBJECT_ID(@table) AND k.is_disabled = 0
-  ORDER BY k.object_id, c.constraint_column_id`;
-
-const CASCADE = 1;
-
-export const foreignKeysTo: TableDialect["foreignKeysTo"] = async (database, { quoted }, options) => {
-  const keys = new Map<unknown, ForeignKey>();
-  for (const row of await database.query(FOREIGN_KEYS, { table: quoted }, options)) {
-    const key = getOrAdd(keys, row.object_id, () => ({
-      schema: String(row.schema_name),
-      table: String(row.table_name),
-      identity: identityOf(row.schema_name, row.table_name),
-      columns: [],
-      references: [],
-      cascades: row.delete_referential_action === CASCADE,
-    }));
-    key.columns.push(String(row.own_column));
-    key.references?.push(String(row.referenced_column));
-  }
-  return [...keys.values()];
 };
 
 function toColumn(info: ColumnInfo, index: number): Column {
@@ -138,6 +116,7 @@ function toColumn(info: ColumnInfo, index: number): Column {
     name,
     quoted: quote(name),
     index,
+    id: info.column_id,
     ...describeType(type, info),
     collation: info.collation_name ?? undefined,
     nullable: info.is_nullable,

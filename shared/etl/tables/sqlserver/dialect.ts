@@ -1,13 +1,15 @@
 import { digestOf } from "../../../basics/digest.js";
-import { unrecoverable } from "../../../basics/errors.js";
 import type { TableDialect } from "../dialect.js";
-import { describe, foreignKeysTo } from "./describe.js";
+import { describe } from "./describe.js";
 import { describeQuery, LIST_VIEWS } from "./describe-query.js";
+import { foreignKeysOf, mayHideForeignKeys } from "./foreign-keys.js";
 import { explainInsert, identityInsert } from "./identity.js";
-import { asColumnType, isNarrowText, keepsValues } from "./types.js";
+import { keeping } from "./keeping.js";
+import { lockRows, mostRowsLocked } from "./locks.js";
+import { select } from "./select.js";
+import { asColumnType, isNarrowText, keepsValues, temporaryTypeOf } from "./types.js";
 import { write } from "./write.js";
 
-/** The driver would pass decimals through a double and times through a Date, so the server sends them as text. */
 export const sqlServerTables: TableDialect = {
   describe,
   describeQuery,
@@ -33,23 +35,7 @@ export const sqlServerTables: TableDialect = {
   sortsFor: async () => false,
   unindexed: (expression) => expression,
 
-  select({ type, kind, name, length = Infinity }, reference) {
-    if (type === "sql_variant")
-      throw unrecoverable(
-        `Column '${name}' is a sql_variant, which cannot be read exactly. Leave it out of \`columns\`.`,
-        { options: ["columns"] },
-      );
-    // Straight to text, money keeps only two of its four places.
-    if (type.endsWith("money")) return `CAST(CAST(${reference} AS decimal(19, 4)) AS varchar(50))`;
-    if (type === "datetime" || type === "smalldatetime") return `CONVERT(varchar(50), ${reference}, 121)`;
-    if (["decimal", "date", "time", "datetime", "datetimeoffset"].includes(kind))
-      return `CAST(${reference} AS varchar(50))`;
-    if (kind === "binary" && !type.endsWith("binary")) return `CAST(${reference} AS varbinary(max))`;
-    // The driver's code pages have gaps: it reads five bytes of Windows-1252, common in garbled text, as U+FFFD.
-    if (kind === "text" && type !== "nchar" && type !== "nvarchar")
-      return `CAST(${reference} AS nvarchar(${length <= 4000 ? length : "max"}))`;
-    return reference;
-  },
+  select,
 
   // ISO 8601 with a T is also the one form that the server reads alike in every language.
   tidy: ({ kind }) =>
@@ -62,10 +48,9 @@ export const sqlServerTables: TableDialect = {
   countAll: "COUNT_BIG(*)",
   write,
 
-  lockRows: "WITH (UPDLOCK, ROWLOCK)",
+  lockRows,
   lockRanges: "WITH (UPDLOCK, HOLDLOCK)",
-  // The limit is 5,000 locks on one index. In a second index, a row can take two keys and their two pages.
-  mostRowsLocked: ({ indexedFirst }) => (indexedFirst.length > 1 ? 1200 : 4000),
+  mostRowsLocked,
   nthRow: (skip) => `OFFSET ${skip} ROWS FETCH NEXT 1 ROWS ONLY`,
   isAmong: (terms, { columns, from, where }) =>
     `EXISTS (SELECT 1 FROM ${from} WHERE ${where} AND ${terms.map((term, at) => `${columns[at]} = ${term}`).join(" AND ")})`,
@@ -74,21 +59,17 @@ export const sqlServerTables: TableDialect = {
   aroundInsert: (table, columns) => (columns.some(({ identity }) => identity) ? identityInsert(table) : undefined),
   explainInsert,
 
-  async emptyKeyTable(connection, columns, options) {
-    // A temporary table would otherwise take tempdb's collation.
-    const definition = columns
-      .map(
-        ({ index, declared, collation }) =>
-          `c${index} ${declared.replace(/^(timestamp|rowversion)$/, "binary(8)")}${collation ? ` COLLATE ${collation}` : ""} NULL`,
-      )
-      .join(", ");
-    const name = `#spillway_keys_${digestOf(definition, 16)}`;
+  async emptyTemporary(connection, label, columns, options) {
+    const declarations = columns.map(({ name, like }) => `${name} ${like ? temporaryTypeOf(like) : "bigint"} NULL`);
+    const definition = ["n int IDENTITY PRIMARY KEY", ...declarations].join(", ");
+    const name = `#spillway_${digestOf(label + definition, 16)}`;
     await connection.script(
-      `IF OBJECT_ID(N'tempdb..${name}') IS NULL CREATE TABLE ${name} (${definition}) ELSE DELETE FROM ${name}`,
+      `IF OBJECT_ID(N'tempdb..${name}') IS NULL CREATE TABLE ${name} (${definition}) ELSE TRUNCATE TABLE ${name}`,
       options,
     );
     return name;
   },
+  keeping,
 
   keepsValues,
   holdsSuch: async () => false,
@@ -99,5 +80,12 @@ export const sqlServerTables: TableDialect = {
     return Number((await database.query(sql, { table: quoted }))[0]?.Total);
   },
 
-  foreignKeysTo,
+  foreignKeysOf,
+  mayHideForeignKeys,
+  async formulasOf(ask, { quoted }) {
+    const sql = "SELECT definition FROM sys.computed_columns WHERE object_id = OBJECT_ID(@spillway_table)";
+    return (await ask(sql, { spillway_table: quoted })).map(({ definition }) => definition as string | null);
+  },
+  listTriggers: `SELECT OBJECT_NAME(parent_id) AS owner, OBJECT_DEFINITION(object_id) AS definition
+    FROM sys.triggers WHERE parent_id <> 0 AND is_disabled = 0`,
 };

@@ -101,3 +101,9 @@ export function keepsValues(from: Column, into: Column): boolean {
       return from.kind === into.kind;
   }
 }
+
+/** A temporary table would otherwise take tempdb's collation. A vector's declaration here lacks its size. */
+export function temporaryTypeOf({ declared, collation }: Column): string {
+  const type = declared.replace(/^(timestamp|rowversion)$/, "binary(8)").replace(/^vector$/, "nvarchar(max)");
+  return collation ? `${type} COLLATE ${collation}` : type;
+}
