@@ -23,7 +23,56 @@ const table = fc.record({
 const where = oneOf(undefined, "N > 3", "N % 2 = 0", "Note IS NULL", "N > @least");
 const fromTable = oneOf("table", "query", "changes");
 
+const rule = oneOf("NO ACTION", "CASCADE", "SET NULL");
+
+/** A change to the tables of `family.js`. Its SQL may read them, their views and their computed column. */
+const change = fc.record({
+  kind: oneOf("change"),
+  change: oneOf("update", "update", "purge", "purge", "purge", "copy", "upsert"),
+  schema: fc.record({
+    up: fc.option(rule, { freq: 2 }),
+    kids: rule,
+    toys: rule,
+    circle: oneOf(false, false, true),
+    trigger: oneOf(null, null, "stamp", "log"),
+    picks: fc.array(upTo(30, 0), { minLength: 7, maxLength: 7 }),
+  }),
+  where: oneOf(
+    ...[
+      "1 = 1",
+      "N > 3",
+      "Twice < 9",
+      "Id IN (2, 3, 54)",
+      "Id > 4 AND Id <= 60 AND N < 8",
+      "Note IS NULL",
+      "Up IS NULL",
+    ],
+    "N < (SELECT Highest FROM $Most)",
+    "Id IN (SELECT Above FROM $Busy)",
+    "Id > (SELECT COALESCE(MAX(Id), 0) FROM $OldParents)",
+    "(SELECT COUNT(*) FROM $Parents other WHERE other.Id < $Parents.Id) < 6",
+    "EXISTS (SELECT 1 FROM $Parents other WHERE other.Twice = $Parents.Twice AND other.Id < $Parents.Id)",
+    "(SELECT COUNT(*) FROM $Kids WHERE Above < $Parents.Id) < 5",
+    "(SELECT COUNT(*) FROM $Log) + (SELECT SUM(Touched) FROM $Parents) < 3",
+  ),
+  set: oneOf(
+    ["N", "N + 1"],
+    ["N", "Twice + 1"],
+    ["N", "N + (SELECT Highest FROM $Most)"],
+    ["N", "(SELECT SUM(other.N) FROM $Parents other WHERE other.Id <= $Parents.Id)"],
+    ["Note", "NULL"],
+    ["Note", "''"],
+    ["Price", "Price * 2"],
+  ),
+  children: oneOf(true, true, false),
+  archive: fc.boolean(),
+  undo: oneOf(true, true, false),
+  /** What an application changes between the task and its undo. */
+  writes: fc.array(fc.record({ row: upTo(30, 0), sameColumn: fc.boolean() }), { maxLength: 3 }),
+});
+
 const work = fc.oneof(
+  { weight: 4, arbitrary: change },
   { weight: 2, arbitrary: fc.record({ kind: oneOf("update"), set: oneOf("N = N + 1", "N = 7", "Price = N"), where }) },
   { weight: 1, arbitrary: fc.record({ kind: oneOf("purge"), archive: fc.boolean(), where }) },
   { weight: 1, arbitrary: fc.record({ kind: oneOf("copy"), where }) },

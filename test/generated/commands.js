@@ -84,6 +84,7 @@ export async function runCommand(place, data, { work, history, producerBatchSize
     processors: [],
     logger: QUIET,
     outcomeRetentionDays: 0,
+    undoRetentionDays: 0,
   });
   const run = (args, checkpoints) => invoke(place, args, { batchSize, checkpoints });
   const again = work.again ? ["--again"] : [];

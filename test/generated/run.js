@@ -1,15 +1,18 @@
 import fc from "fast-check";
 import { openScratch } from "../support/scratch.js";
 import { cases } from "./cases.js";
+import { runChange } from "./changes.js";
 import { runCommand } from "./commands.js";
 import { Data } from "./data.js";
 import { crashable, runTask } from "./history.js";
+
+const RUNNERS = { command: runCommand, change: runChange };
 
 /** A product that refuses everything would pass every case. */
 export const MOST_REFUSED = { cases: 0.05, retries: 0.35 };
 
 /** Throws the smallest case that it can find to miss its reference. Gives the shares of refusals. */
-export async function runCases({ engine, count, seed, shrink = true }) {
+export async function runCases({ engine, count, seed, only, shrink = true }) {
   const [spillway, cli, { ClaimedTask }] = await Promise.all(
     ["shared/index.js", "cli/program.js", "shared/store/claimed-task.js"].map(
       (path) => import(new URL(`../../dist/${path}`, import.meta.url).href),
@@ -21,14 +24,14 @@ export async function runCases({ engine, count, seed, shrink = true }) {
   async function check(given) {
     const data = new Data(scratch, `C${tally.cases++}`, given.table);
     try {
-      const outcome = await (given.work.kind === "command" ? runCommand : runTask)(place, data, given);
+      const outcome = await (RUNNERS[given.work.kind] ?? runTask)(place, data, given);
       for (const name of ["refused", "retries", "refusedRetries"]) tally[name] += Number(outcome[name] ?? 0);
     } finally {
       await data.drop();
     }
   }
   try {
-    await fc.assert(fc.asyncProperty(cases, check), {
+    await fc.assert(fc.asyncProperty(only ? cases.filter(({ work }) => work.kind === only) : cases, check), {
       seed,
       numRuns: count,
       endOnFailure: !shrink,
@@ -37,5 +40,5 @@ export async function runCases({ engine, count, seed, shrink = true }) {
   } finally {
     await scratch.close();
   }
-  return { cases: tally.refused / tally.cases, retries: tally.refusedRetries / tally.retries };
+  return { cases: tally.refused / tally.cases, retries: tally.refusedRetries / (tally.retries || 1) };
 }
