@@ -5,6 +5,7 @@ import { parseArgs } from "node:util";
 const BENCHMARKS = [
   "graph",
   "ranges",
+  "undo",
   "copy",
   "narrow-copy",
   "sync",

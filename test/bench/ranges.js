@@ -9,10 +9,10 @@ import { countRequests } from "./round-trips.js";
 import { openBench, quietQueue, runToEnd } from "./scratch.js";
 
 const BARE_RANGE = 4000;
-const INCREMENT = "Quantity = Quantity + 1";
+export const INCREMENT = "Quantity = Quantity + 1";
 /** A step that leaves some rows as they are must count its range. The bare loop never does. */
 const MOST_ROWS = "Id % 1000 <> 0";
-const ROUNDS = { sqlite: 7, sqlserver: 3 };
+export const ROUNDS = { sqlite: 7, sqlserver: 3 };
 const TARGET = 0.85;
 /** Rows that travel to Node and back take a server over ten times as long. */
 const MOST_ROWS_IN_CODE = { sqlite: Infinity, sqlserver: 100_000 };
@@ -24,7 +24,7 @@ async function runTask(scratch, definition, settings) {
 }
 
 /** It knows that the keys are 1 to `rows`, so it finds each range by adding, and keeps no checkpoint. `statement` ends with WHERE or AND. */
-async function runBare(scratch, statement, rows, size = BARE_RANGE) {
+export async function runBare(scratch, statement, rows, size = BARE_RANGE) {
   const { run, close } = await openStatement(scratch, `${statement} Id > @after AND Id <= @through`);
   for (let after = 0; after < rows; after += size) await run({ after, through: after + size });
   close();

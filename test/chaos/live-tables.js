@@ -11,6 +11,7 @@ const incremented = (_, deposited) => ({ table: [deposited + 1], copy: [] });
 /**
  * `expect` gives the values of N that a row must have in the table and in the copy, from what the application added to it.
  * `needsHints` is true of the rows that only a lock hint keeps the application from writing in the middle of a step.
+ * With `isUndone`, the task is undone before the audit.
  */
 const KINDS = {
   Update: { expect: incremented },
@@ -19,11 +20,21 @@ const KINDS = {
     expect: (id, deposited) => (isPurged(id) ? { table: [], copy: [deposited] } : { table: [deposited], copy: [] }),
     needsHints: isPurged,
   },
+  // Only the application's write makes a conflict, and that row keeps the task's change too.
+  UndoneUpdate: {
+    isUndone: true,
+    expect: (id, deposited, _, conflicts) => ({
+      table: [deposited + Number(deposited > 0 && conflicts.has(id))],
+      copy: [],
+    }),
+    needsHints: () => true,
+  },
+  UndonePurge: { isUndone: true, expect: (_, deposited) => ({ table: [deposited], copy: [] }), needsHints: isPurged },
   // A copy is right if it has a value that the row had at some time.
   Copy: { expect: (_, deposited, [copied = 0]) => ({ table: [deposited], copy: [Math.min(copied, deposited)] }) },
 };
 
-export const LIVE_RECORD_TYPES = [...Object.keys(KINDS), ...SYNC_RECORD_TYPES];
+export const LIVE_RECORD_TYPES = [...Object.keys(KINDS), "Spillway.Undo", ...SYNC_RECORD_TYPES];
 
 /** A table on which tasks of one kind run one after another, while this process writes to it as an application would. */
 class LiveTable {
@@ -61,17 +72,46 @@ class LiveTable {
       // Ahead of the workflows, or it would spend most of the run waiting behind them.
       const id = await queue.enqueue(recordType, { parameters: names, partitions, priority: 1, maxAttempts: 10_000 });
       const deposited = new Map();
-      let task;
-      do {
-        for (let write = 0; write < 5; write++) await this.#deposit(1 + this.random(size), deposited);
-        task = await queue.get(id);
-      } while (!["completed", "failed"].includes(task.state) && !giveUp.aborted);
-      const found = await this.#audit(task, size, deposited);
+      const write = () => this.#deposit(1 + this.random(size), deposited);
+      const task = await this.#toEnd(id, write, giveUp);
+      const undo = this.kind.isUndone && task.state === "completed" ? await this.#undo(task, write, giveUp) : undefined;
+      const found = [...(undo?.problems ?? []), ...(await this.#audit(task, size, deposited, undo?.conflicts))];
       this.problems.push(...found.map((problem) => `${recordType} task ${id}: ${problem}`));
       tally.tasks++;
       tally.rows += size;
       if (partitions) tally.partitioned++;
     } while (!enough.aborted);
+  }
+
+  async #toEnd(id, write, giveUp) {
+    for (;;) {
+      for (let writes = 0; writes < 5; writes++) await write();
+      const task = await this.queue.get(id);
+      if (["completed", "failed"].includes(task.state) || giveUp.aborted) return task;
+    }
+  }
+
+  async #undo({ id, completedCount }, write, giveUp) {
+    const { queue } = this;
+    let undo;
+    do {
+      // Asked again, it retries an undo that the faults have left with no attempts.
+      const undoId = await queue.undo(id);
+      await queue
+        .tune(undoId, { priority: 1, maxTotalRecordsPerSecond: 300 })
+        .catch((error) => error.code === "conflict" || Promise.reject(error));
+      undo = await this.#toEnd(undoId, write, giveUp);
+    } while (undo.state === "failed" && !giveUp.aborted);
+    const { items } = await queue.rejected(undo.id, { limit: 1000 });
+    const { restored, conflicts } = undo.result ?? {};
+    const isWhole = undo.state === "completed" && restored + conflicts === completedCount && conflicts === items.length;
+    this.tally.conflicts = (this.tally.conflicts ?? 0) + items.length;
+    return {
+      conflicts: new Set(items.map(({ record }) => record.key.Id)),
+      problems: isWhole
+        ? []
+        : [`its undo of ${completedCount} rows is ${undo.state}, with ${JSON.stringify(undo.result)}`],
+    };
   }
 
   async #deposit(id, deposited) {
@@ -84,13 +124,13 @@ class LiveTable {
     this.tally.writes++;
   }
 
-  async #audit({ state, reason, readCount }, size, deposited) {
+  async #audit({ state, reason, readCount }, size, deposited, conflicts) {
     if (state !== "completed") return [`it is ${state}. ${reason}`];
     const [table, copy] = [await this.#read(this.names.table), await this.#read(this.names.copy)];
     const wrong = [];
     for (let id = 1; id <= size; id++) {
       const found = { table: table(id), copy: copy(id) };
-      const [is, shouldBe] = [found, this.kind.expect(id, deposited.get(id) ?? 0, found.copy)].map((row) =>
+      const [is, shouldBe] = [found, this.kind.expect(id, deposited.get(id) ?? 0, found.copy, conflicts)].map((row) =>
         JSON.stringify(row),
       );
       if (is !== shouldBe) wrong.push(`row ${id} is ${is} and should be ${shouldBe}`);
@@ -117,7 +157,7 @@ export async function startLiveTables(scratch, queue, randomStream) {
   if (!honoursHints) {
     console.log(
       "Left out, because Babelfish ignores lock hints: the application locks, but does not change, the rows of " +
-        "locked reads and the rows that are being archived.",
+        "locked reads, and the rows that are being archived, kept or put back.",
     );
   }
   const tools = { scratch, queue, randomStream, honoursHints };

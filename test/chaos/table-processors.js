@@ -13,6 +13,19 @@ export function tableProcessors({ withoutLock = false } = {}) {
       steps: ({ parameters: { table, copy } }) => deleteRows({ table, where: "Id % 3 <> 0", archiveTo: copy }),
     }),
     paced("Copy", { steps: ({ parameters: { table, copy } }) => copyRows({ table, into: copy }) }),
+    paced("UndoneUpdate", {
+      steps: ({ parameters: { table } }) => updateRows({ table, set: "N = N + 1", undo: true }),
+    }),
+    paced("UndonePurge", {
+      // The subquery makes it record its rows first.
+      steps: ({ parameters: { table, copy } }) =>
+        deleteRows({
+          table,
+          where: `Id % 3 <> 0 AND Id >= (SELECT MIN(Id) FROM ${table})`,
+          archiveTo: copy,
+          undo: true,
+        }),
+    }),
     paced("Locked", {
       source: ({ parameters: { table } }) => tableSource({ table, lock: withoutLock ? false : undefined }),
       // The wait gives the application time to write a row that has been read.
