@@ -47,7 +47,10 @@ test("--children all names each table, and --max-changed is checked at once", as
     stderr: expect.stringContaining("--max-changed allows 1 (25%)"),
   });
   expect(await scratch.count(table)).toBe(4);
-  expect(await purge("2")).toMatchObject({ code: 0, stdout: expect.stringContaining(`${bare(lines)}: 2 deleted.`) });
+  expect(await purge("2")).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(new RegExp(`${bare(lines)}: 2 deleted`, "i")),
+  });
 });
 
 // util-linux's `script` gives the command a terminal.

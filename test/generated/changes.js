@@ -1,16 +1,19 @@
 // A change to related tables: its plan, its result and its undo, each held to the reference, through crashes and slices.
 import assert from "node:assert/strict";
-import { Family } from "./family.js";
+import { COLUMNS, Family } from "./family.js";
 import { CHANGES } from "./family-work.js";
 
 const QUIET = { debug() {}, info() {}, warn() {}, error() {} };
 const MOST_DRAINS = 12;
+const TABLES = Object.keys(COLUMNS).flatMap((table) => [table, `Old${table}`]);
 
 const withoutTriggersWrites = (tables) =>
   Object.fromEntries(Object.entries(tables).map(([name, rows]) => [name, rows.map(({ Touched: _, ...row }) => row)]));
 
 function assertCounts(family, tables, counts, what) {
-  const nameOf = (table) => table.replace(family.bare(""), "");
+  // Babelfish gives the name of a table that it finds by a foreign key in lower case.
+  const nameOf = (table) =>
+    TABLES.find((each) => family.name(each).toLowerCase().split(".").at(-1) === table.toLowerCase());
   const said = Object.fromEntries(tables.map(({ action, table, rows }) => [`${action} ${nameOf(table)}`, rows]));
   const estimated = tables.filter(({ exact }) => !exact).map(({ action, table }) => `${action} ${nameOf(table)}`);
   const exactOnes = (all) =>

@@ -17,6 +17,7 @@ async function shop(action = "") {
   const line = (parent, action) =>
     `Id int NOT NULL PRIMARY KEY, OrderId int NOT NULL REFERENCES ${parent} (Id) ${action}`;
   const lines = await numbered(line(orders, action), 60, (n) => `${n}, ${Math.ceil(n / 2)}`);
+  await scratch.index(lines, "OrderId");
   const oldOrders = await createTable(ORDER);
   const oldLines = await createTable(line(oldOrders, ""));
   const children = [{ table: lines, on: "OrderId", archiveTo: oldLines }];
@@ -68,6 +69,7 @@ describe("deleteRows", () => {
       6,
       (n) => `${n}, ${7 - n}`,
     );
+    await scratch.index(notes, "LineId");
     const oldNotes = await createTable("Id int, LineId int");
     const children = [
       { table: lines, on: ["OrderA", "OrderB"], children: [{ table: notes, on: "LineId", archiveTo: oldNotes }] },
@@ -145,7 +147,7 @@ describe("deleteRows", () => {
     );
     await take(deleteRows({ table: orders, where: "1 = 1", children: [{ table: lines, on: "OrderId" }] }));
     const ofLines = execute.mock.settledResults.filter((_, at) =>
-      new RegExp(`^DELETE FROM \\S*${bare(lines)}`).test(execute.mock.calls[at][0]),
+      new RegExp(`^DELETE FROM \\S*${bare(lines)}`, "i").test(execute.mock.calls[at][0]),
     );
     expect([ofLines.map(({ value }) => value).filter((rows) => rows > 8), await count(orders)]).toEqual([[22], 0]);
   });

@@ -2,12 +2,12 @@ import { describe, expect, test } from "vitest";
 import { copyRows, deleteRows, updateRows } from "../../../shared/index.js";
 import { range } from "../../support/harness.js";
 import { either } from "../support.js";
-import { bare, useRanges } from "./support.js";
+import { useUndo } from "../undo/support.js";
+import { bare } from "./support.js";
 
-const scratch = useRanges();
+const scratch = useUndo();
 const ids = (table) => scratch.column(`SELECT Id FROM ${table} ORDER BY Id`);
-const index = (table, column) =>
-  scratch.database.query(`CREATE INDEX ${bare(table)}_${column} ON ${table} (${column})`);
+const { index } = scratch;
 const first = (count, columns, rest) =>
   either(`SELECT TOP ${count} ${columns} ${rest}`, `SELECT ${columns} ${rest} LIMIT ${count}`);
 const IN_HUNDREDS = { producerBatchSize: 100 };
@@ -106,9 +106,8 @@ describe("rows that refer to their own table go", () => {
     });
     expect([task.state, task.completedCount, await scratch.count(table)]).toEqual(["completed", 200, 0]);
 
-    await queue.undo(id);
-    await queue.drain();
-    expect(await scratch.rows(table)).toEqual(before);
+    const { error, conflicts } = await scratch.undo({ queue, id });
+    expect([error, conflicts, await scratch.rows(table)]).toEqual([undefined, [], before]);
   });
 
   test("but for one that a row which stays refers to", async () => {

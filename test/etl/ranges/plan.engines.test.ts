@@ -6,7 +6,9 @@ import { bare, useRanges } from "./support.js";
 const scratch = useRanges();
 const ACCOUNT = "Id int NOT NULL PRIMARY KEY, Balance int NOT NULL";
 const planOf = (steps, more) => scratch.queue([defineProcessor({ recordType: "Job", steps, ...more })]).preview("Job");
-const exactly = (table, action, rows) => ({ table: bare(table), action, rows, exact: true });
+/** Babelfish gives the name of a table that it finds by a foreign key in lower case. */
+const named = (pattern) => expect.stringMatching(new RegExp(pattern, "i"));
+const exactly = (table, action, rows) => ({ table: named(`^${bare(table)}$`), action, rows, exact: true });
 
 describe("a plan", () => {
   test("tells a few rows from all, an archive from none, and work that would fail from work that would not", async () => {
@@ -41,7 +43,7 @@ describe("a plan", () => {
 
     expect(await planOf(steps)).toMatchObject({
       tables,
-      summary: expect.stringContaining(`and 1,000 of ${bare(invoices)}.`),
+      summary: named(`and 1,000 of ${bare(invoices)}`),
     });
     expect((await scratch.take(steps)).task.result).toEqual({ tables });
   });
@@ -50,7 +52,7 @@ describe("a plan", () => {
     const table = await scratch.accounts(3);
     const invoices = await scratch.filled(`Id int PRIMARY KEY, Of_ int REFERENCES ${table} (Id)`, ["1, 2", "2, 2"]);
     expect((await planOf(deleteRows({ table, where: "Id > 1" }))).wouldFail).toMatch(
-      new RegExp(`2 rows of '${bare(invoices)}'.*children`),
+      new RegExp(`2 rows of '${bare(invoices)}'.*children`, "i"),
     );
   });
 

@@ -18,6 +18,8 @@ export function useRanges() {
       }
     },
 
+    index: (table, column) => scratch.database.query(`CREATE INDEX ${bare(table)}_${column} ON ${table} (${column})`),
+
     accounts: (count) => scratch.numbered("Id int NOT NULL PRIMARY KEY, Balance int NOT NULL", count, (n) => `${n}, 0`),
 
     take: (steps, { partitions, parameters, ...more } = {}) =>

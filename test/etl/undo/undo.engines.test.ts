@@ -176,7 +176,7 @@ describe("a newer write stays:", () => {
   test("a row that has taken a deleted key, which does not get that one's children", async () => {
     const table = await scratch.accounts(2);
     const lines = await scratch.filled(`Id int PRIMARY KEY, Above int REFERENCES ${table} (Id)`, ["1, 1", "2, 2"]);
-    await scratch.execute(`CREATE INDEX ${bare(lines)}_Above ON ${lines} (Above)`);
+    await scratch.index(lines, "Above");
     const run = await scratch.take(deleteRows({ table, where: "1 = 1", children: "all", undo: true }));
     await scratch.execute(`INSERT INTO ${table} VALUES (1, 77)`);
     const { task } = await scratch.undo(run);

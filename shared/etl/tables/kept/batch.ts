@@ -78,7 +78,8 @@ export class Batch {
     const { context, layout } = this;
     const { name } = this.rows;
     const { table } = context.keptRows();
-    const picking = `INSERT INTO ${name} (entry, place) SELECT EntryId, Number FROM ${table} r WHERE Part = 0 AND ${condition}`;
+    const picking = `INSERT INTO ${name} (entry, place)
+      SELECT EntryId, Number FROM (SELECT EntryId, Number FROM ${table} r WHERE Part = 0 AND ${condition}) picked`;
     const added = await runAside(context, picking, values);
     for (const [part, slots] of added > 0 ? layout.parts.entries() : []) {
       const isIts = `r.EntryId = ${name}.entry AND r.Number = ${name}.place AND r.Part = ${part}`;
