@@ -6,6 +6,8 @@ const SHORTEST_TARGET_MILLISECONDS = 50;
 /** About the longest that an application should have to wait behind a step. */
 const LOCKING_TARGET_MILLISECONDS = 250;
 const MOST_WEIGHED = 32;
+/** Quick steps keep doubling, and a checkpoint stores their size as an int. */
+const LARGEST_STORED = 1e9;
 
 export interface Sizing {
   settings: Pick<Registration["settings"], "sliceMilliseconds" | "dispatcherTimeoutMilliseconds">;
@@ -40,7 +42,9 @@ export class StepSize {
     const { sliceMilliseconds: slice, dispatcherTimeoutMilliseconds: timeout } = settings;
     this.#longest = Math.max(SHORTEST_TARGET_MILLISECONDS, Math.min(slice || timeout / 2, timeout - slice) / 2);
     this.#target = holdsLocks ? Math.min(this.#longest, LOCKING_TARGET_MILLISECONDS) : this.#longest;
-    this.#largest = atLeastOne(Math.min(largest, rate.mostRecordsIn(holdsLocks ? this.#target : this.#target / 2)));
+    this.#largest = atLeastOne(
+      Math.min(largest, LARGEST_STORED, rate.mostRecordsIn(holdsLocks ? this.#target : this.#target / 2)),
+    );
     // One crash is usually a deployment. More may mean that a step does not fit in memory, so each quarters it.
     const afterCrashes = Math.ceil((first ?? largest) / 4 ** Math.min(Math.max(0, crashes - 1), 10));
     this.#limit = Math.min(this.#largest, afterCrashes);

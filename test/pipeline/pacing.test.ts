@@ -43,6 +43,14 @@ test("the limit shrinks when a page is too slow for the slice, and grows back wh
   expect([size.limit, size.stored]).toEqual([100, null]);
 });
 
+test("steps that stay quick never grow past what a checkpoint can store", () => {
+  const size = sized({ largest: Infinity, first: 500, holdsLocks: true });
+  for (let step = 0; step < 100; step++) {
+    size.observe(1, 0, 1);
+    expect(size.stored ?? 0).toBeLessThan(2 ** 31);
+  }
+});
+
 test("a low rate makes pages small enough to end within the timeout", () => {
   const size = sized({ largest: 1000, rate: new RateLimiter({ own: 1 }) });
   expect(size.limit).toBe(7);
