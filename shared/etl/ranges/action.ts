@@ -15,7 +15,12 @@ export interface ChosenRows extends KeyRange {
   /** The whole range, and the most rows that it has. It adds nothing, but tells the planner how few they are. */
   range?: { condition: string; rows: number } | undefined;
   recorded?: Batch | undefined;
+  /** They refer to each other in a circle, so a smaller step would come to the same rows. */
+  isIndivisible?: boolean | undefined;
 }
+
+/** Leads from a row of the walked table to others of it, by following each link to its child or to its parent. */
+export type Path = { link: Link; to: "child" | "parent" }[];
 
 export type Applied = Pick<StepTaken, "completedCount" | "alsoChanged"> & { readCount?: number | undefined };
 
@@ -46,8 +51,8 @@ export interface RangeAction {
   affects?: Changed[];
   /** Its SQL beside `where`, and what that assigns to each column. */
   sql?: { option: string; text: string; tokens: Token[]; assignments(): Map<Column, string> };
-  /** Set if a row may have to wait for others: the table's own foreign keys, and whether other tables may hold it back. */
-  order?: { links: Link[]; throughOthers: boolean } | undefined;
+  /** Set if a row may have to wait for others: the ways to those, and whether it may also be held back in ways that are not listed. */
+  order?: { paths: Path[]; throughOthers: boolean } | undefined;
 
   identity?: Facts;
   /** Its own options, each in one spelling. */

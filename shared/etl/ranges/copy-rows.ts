@@ -4,12 +4,14 @@ import type { Context } from "../../processor/context.js";
 import { RejectRecord } from "../../processor/signals.js";
 import type { Steps } from "../../processor/steps.js";
 import { OptionRules } from "../parts/options.js";
+import { Catalog } from "../tables/catalog.js";
 import { bytesARow, CannotKeepUndo, requireUndoable, Snapshot, valuesOf } from "../tables/kept/undo-log.js";
 import { allOf, type Relation } from "../tables/relation.js";
-import { isIndexed, isNot, isSameSet, keyTermsOf, ownKeyOf, requireColumn } from "../tables/table.js";
-import { countRows } from "../tables/temporary.js";
+import type { Table } from "../tables/table.js";
+import { isIndexed, isNot, isSameSet, keyTermsOf, ownKeyOf, referencesTo, requireColumn } from "../tables/table.js";
+import { countRows, Temporary } from "../tables/temporary.js";
 import type { Column } from "../values/column.js";
-import type { Applied, ChosenRows } from "./action.js";
+import type { Applied, ChosenRows, Path, RangeAction } from "./action.js";
 import { type FilteredRangeOptions, filteredRangeOptions, HARMLESS, rangeSteps } from "./range-steps.js";
 import { nameBeside } from "./referring.js";
 import { RowCopy } from "./row-copy.js";
@@ -45,6 +47,7 @@ export function copyRows(options: CopyRowsOptions): Steps {
       counts,
       alsoWrites: [into],
       affects: [{ table: into }],
+      order: await orderOfCopies(table, copy, context),
       statementFor: isPlain ? (condition) => copy.statementFor(condition) : undefined,
       apply: (rows, context) =>
         undoKey
@@ -69,6 +72,18 @@ export function copyRows(options: CopyRowsOptions): Steps {
       resultOf: (before) => copy.project(before),
     };
   });
+}
+
+/** Where the target refers to itself, a row must wait for the one that its copy will refer to. */
+async function orderOfCopies(table: Table, copy: RowCopy, context: Context): Promise<RangeAction["order"]> {
+  const { into } = copy;
+  const sourcesOf = (columns: Column[]) => columns.flatMap((column) => copy.sourceOf(column) ?? []);
+  const paths = (await new Catalog(context, into).linksTo(into)).flatMap((link): Path[] => {
+    const [on, refersTo] = [sourcesOf(link.on), sourcesOf(link.refersTo)];
+    const isCopied = link.child === into && on.length === link.on.length && refersTo.length === on.length;
+    return isCopied ? [[{ link: { ...link, child: table, parent: table, on, refersTo }, to: "parent" }]] : [];
+  });
+  return paths.length > 0 ? { paths, throughOthers: false } : undefined;
 }
 
 /** A row that takes the place of another, under ON CONFLICT REPLACE, adds none to the table. It counts as an update. */
@@ -111,16 +126,16 @@ async function copyKeepingUndo(
   const { table, keyset, dialect } = relation;
   const { into } = copy;
   const sources = key.map((column) => copy.sourceOf(column) as Column);
-  const chosen = await (await Snapshot.empty(context, "chosen", table, { k: keyset.columns, b: sources })).add(
-    rows.condition,
-    rows.values,
-  );
-  const isCopy = chosen.rows.has(keyTermsOf(into, key), "b");
+  // In the target's types, which are those that the copies will have.
+  const chosen = await Temporary.empty(context, "chosen", { k: keyset.columns, b: key });
+  const selected = referencesTo(table.qualifier, [...keyset.columns, ...sources]);
+  await chosen.fill(context, selected, relation.lockedFrom(rows.condition), rows.values);
+  const isCopy = chosen.has(keyTermsOf(into, key), "b");
   const hint = isIndexed(into, key) ? dialect.lockRanges : "";
   const earlier = await (await Snapshot.empty(context, "earlier", into, { k: key })).add(isCopy, {}, hint);
   if (earlier.size > 0 && !isSameSet(key, ownKeyOf(into) ?? []))
     throw new RejectRecord(`'${into.name}' has a row with this key already, and an undo could not tell the two apart`);
-  const statement = copy.statementFor(allOf(rows.range?.condition, chosen.has));
+  const statement = copy.statementFor(allOf(rows.range?.condition, chosen.hasKeyOf(table)));
   const completedCount = await runStatement(context.database, { ...statement, values: rows.values });
   const added = await Snapshot.empty(context, "added", into, { k: key, a: valuesOf(into, key) });
   await (await added.add(`${isCopy} AND ${isNot(earlier.has)}`, {}, hint)).keep({ action: "insert" });

@@ -5,6 +5,7 @@ import { type ChildOptions, type FamilyOptions, planFamily } from "./family.js";
 import { checkFamily } from "./family-checks.js";
 import { purge } from "./purge.js";
 import { countPurge } from "./purge-counter.js";
+import { orderOfPurge } from "./purge-order.js";
 import {
   type FilteredRangeOptions,
   filteredRangeOptions,
@@ -42,11 +43,8 @@ export function deleteRows(options: DeleteRowsOptions): Steps {
     const { table } = relation;
     const family = await planFamily(relation, options, context);
     await checkFamily(family, undo, context);
-    const { root, members, cleared, blocking } = family;
+    const { root, members, cleared } = family;
     const archives = members.flatMap(({ archive }) => archive?.into ?? []);
-    const links = [...members.flatMap(({ via }) => via), ...cleared, ...blocking];
-    const ofRoot = links.filter(({ child }) => child === table);
-    const amongMembers = blocking.filter(({ child }) => members.some((member) => member.table === child));
     const isPlain = !undo && archives.length + cleared.length + root.via.length === 0 && members.length === 1;
     const statementFor = (condition: string) => ({ sql: `DELETE ${relation.from(condition)}` });
     return {
@@ -55,15 +53,12 @@ export function deleteRows(options: DeleteRowsOptions): Steps {
       alsoWrites: root.archive ? [root.archive.into] : [],
       affects: [
         ...[...members.map((member) => member.table), ...archives].map((table) => ({ table })),
-        ...cleared.map(({ child, on }) => ({ table: child, columns: on.map(({ name }) => name) })),
+        ...[...cleared, ...[...family.passedOn.values()].flat(2)].map(({ child, on }) => ({
+          table: child,
+          columns: on.map(({ name }) => name),
+        })),
       ],
-      order:
-        ofRoot.length + amongMembers.length > 0
-          ? {
-              links: ofRoot.filter(({ parent }) => parent === table),
-              throughOthers: amongMembers.some(({ child, parent }) => child !== table || parent !== table),
-            }
-          : undefined,
+      order: orderOfPurge(family),
       // Going on with no archive would lose the rest of the rows for good.
       identity: { action: "delete", archive: archives.map(({ identity }) => identity).join(", ") },
       options: { archiveTo: undefined },

@@ -1,7 +1,7 @@
 import { unrecoverable } from "../../basics/errors.js";
 import { handleOf } from "../../database/database.js";
 import type { Context } from "../../processor/context.js";
-import { CannotKeepUndo, requireOwnKey, requireUndoable } from "../tables/kept/undo-log.js";
+import { CannotKeepUndo, refusePassingOn, requireOwnKey, requireUndoable } from "../tables/kept/undo-log.js";
 import { dialectOf, limitsFor, requireToWrite } from "../tables/open.js";
 import { findColumn, isIndexed, refuseMasked } from "../tables/table.js";
 import type { Family, Member } from "./family.js";
@@ -54,7 +54,8 @@ function checkIndexes({ table, via, origin }: Member, isKept: boolean, { databas
   }
 }
 
-function checkUndo({ members, cleared, closing }: Family): void {
+function checkUndo({ members, cleared, passedOn, closing }: Family): void {
+  refusePassingOn([...passedOn.values()].flat(2));
   for (const { table, archive, key } of members) {
     requireUndoable({ ...table, onConflict: undefined }, table.columns);
     if (archive && !key?.every(({ name }) => findColumn(archive.into, name)))

@@ -2,11 +2,13 @@ import { unrecoverable } from "../../basics/errors.js";
 import type { Context } from "../../processor/context.js";
 import type { Link } from "../tables/catalog.js";
 import { Catalog } from "../tables/catalog.js";
+import { valuesOf } from "../tables/kept/undo-log.js";
 import type { Relation } from "../tables/relation.js";
 import type { Table } from "../tables/table.js";
-import { isSameSet, ownKeyOf, requireColumn } from "../tables/table.js";
+import { findColumn, isSameSet, ownKeyOf, requireColumn } from "../tables/table.js";
 import type { Column } from "../values/column.js";
 import { namedLink } from "./named-link.js";
+import { chainsFrom } from "./passed-on.js";
 import { RowCopy } from "./row-copy.js";
 
 export interface FamilyOptions {
@@ -44,6 +46,8 @@ export interface Family {
   /** The other links to them: those whose columns the server clears, and those that keep a row from going. */
   cleared: Link[];
   blocking: Link[];
+  /** For each of `cleared`, the chains along which that change is passed on. */
+  passedOn: Map<Link, Link[][]>;
   /** The members, each before those that refer to it. */
   parentsFirst: Member[];
   /** Links that close a circle of tables. Their columns are set to NULL in the rows that go, where they allow it. */
@@ -142,13 +146,27 @@ export async function planFamily(
   const others: Link[] = [];
   for (const member of members) others.push(...(await catalog.linksTo(member.table)).filter((link) => !follows(link)));
   const followed = members.flatMap(({ via }) => via);
+  const cleared = others.filter(({ onDelete }) => onDelete === "clear");
+  const passedOn: Family["passedOn"] = new Map();
+  for (const link of cleared) passedOn.set(link, await chainsFrom(catalog, link.child, link.on));
   return {
     root: members[0] as Member,
     members,
-    cleared: others.filter(({ onDelete }) => onDelete === "clear"),
+    cleared,
+    passedOn,
     blocking: others.filter(({ onDelete }) => onDelete !== "clear"),
     ...inOrder(members, [...others, ...followed]),
   };
+}
+
+/** Of a member's values: those that an undo must keep itself, and those that its archive holds in the very same type. */
+export function valuesToRestore({ table, key = [], archive }: Member): { kept: Column[]; archived: Column[] } {
+  const values = valuesOf(table, key);
+  // ANY converts text in one kind of SQLite table, and not in the other.
+  const archived = values.filter(
+    ({ name, declared }) => archive && declared !== "any" && findColumn(archive.into, name)?.declared === declared,
+  );
+  return { kept: values.filter((column) => !archived.includes(column)), archived };
 }
 
 export const canBeCleared = ({ on }: Link) => on.some(({ nullable }) => nullable);

@@ -10,7 +10,7 @@ import { allOf } from "../tables/relation.js";
 import type { Counter, RangeAction } from "./action.js";
 import type { Bounds, KeyConditions } from "./key-bounds.js";
 import { within } from "./range-walk.js";
-import { mayAlterCounts, triggersFiredBy } from "./reach.js";
+import { mayAlterCounts, triggersFiredBy } from "./triggers.js";
 
 const FIRST_RANGE = 1000;
 /** Of the time, this much goes to counting, and the rest to samples. */
@@ -132,7 +132,7 @@ export async function forecastOf(
   const isSure =
     !census.fault &&
     !(obstacle && context.maxRejected > 0) &&
-    !affected.some((table) => table.onConflict || triggers.some((words) => mayAlterCounts(words, table)));
+    !affected.some((table) => table.onConflict || triggers.some((trigger) => mayAlterCounts(trigger, table)));
   const tables = census.tables.map((change) => ({ ...change, exact: change.exact && isSure }));
   return {
     tables,

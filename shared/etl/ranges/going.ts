@@ -11,6 +11,7 @@ import type { Table } from "../tables/table.js";
 import { isNot } from "../tables/table.js";
 import { countRows, Temporary } from "../tables/temporary.js";
 import type { Family, Member } from "./family.js";
+import { countPassedOn } from "./passed-on.js";
 import { anyOf, nameBeside, referringTo } from "./referring.js";
 
 /**
@@ -134,6 +135,11 @@ export class Going {
       updated.push(
         entry(table, "update", await countRows(context, `${table.quoted} WHERE ${condition}`, this.values), isOnce),
       );
+    }
+    for (const [link, chains] of family.passedOn) {
+      const cleared = { condition: this.referringToThem(link), values: this.values };
+      for (const change of await countPassedOn(family.root.table, chains, cleared, context))
+        updated.push({ change: { ...change, exact: false }, table: link.child });
     }
     return [...deleted, ...archived, ...updated];
   }

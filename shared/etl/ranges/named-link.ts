@@ -14,7 +14,14 @@ export function namedLink(child: Table, on: Column[], parent: Table, declared: L
   const same = own.find((link) => isSameSet(link.on, on));
   if (own[0] && !same) throw notItsForeignKey(child, on, own[0]);
   return (
-    same ?? { child, parent, ...impliedLink(child, on, parent, walkedKey), onDelete: "restrict", onUpdate: "restrict" }
+    same ?? {
+      child,
+      parent,
+      ...impliedLink(child, on, parent, walkedKey),
+      onDelete: "restrict",
+      onUpdate: "restrict",
+      isUndeclared: true,
+    }
   );
 }
 

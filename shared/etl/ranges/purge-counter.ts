@@ -1,11 +1,12 @@
 import { counted } from "../../basics/text.js";
 import type { Context } from "../../processor/context.js";
 import { summed } from "../../processor/table-changes.js";
-import { bytesARow, valuesOf } from "../tables/kept/undo-log.js";
+import { bytesARow } from "../tables/kept/undo-log.js";
 import { mayInsertIdentity } from "../tables/open.js";
 import { countRows } from "../tables/temporary.js";
 import type { Counter } from "./action.js";
 import type { Family } from "./family.js";
+import { valuesToRestore } from "./family.js";
 import { Going } from "./going.js";
 
 export async function countPurge(family: Family, context: Context): Promise<Counter> {
@@ -34,8 +35,9 @@ export async function countPurge(family: Family, context: Context): Promise<Coun
     async describeUndo(tables) {
       let undoBytes = 0;
       const notes: string[] = [];
-      for (const [index, { table, key = [], archive }] of family.members.entries()) {
-        const each = await bytesARow(context, table, { k: key, b: archive ? [] : valuesOf(table, key) });
+      for (const [index, member] of family.members.entries()) {
+        const { table, key = [], archive } = member;
+        const each = await bytesARow(context, table, { k: key, b: valuesToRestore(member).kept });
         undoBytes += Math.round(Number(tables[index]?.rows) * each * (archive ? 2 : 1));
         if (!(await mayInsertIdentity(table, context)))
           notes.push(`Undoing it needs the ALTER permission on ${table.name}, which this login lacks.`);

@@ -3,17 +3,40 @@ import type { Context } from "../../processor/context.js";
 import { RejectRecord } from "../../processor/signals.js";
 import type { StepTooLarge } from "../../processor/steps.js";
 import type { Link } from "../tables/catalog.js";
-import { requireOwnKey, Snapshot, valuesOf } from "../tables/kept/undo-log.js";
+import { factsOf, factsOfColumns } from "../tables/kept/shape.js";
+import { requireOwnKey, Snapshot } from "../tables/kept/undo-log.js";
 import { dialectOf } from "../tables/open.js";
 import { allOf } from "../tables/relation.js";
-import { isIndexed, isNot } from "../tables/table.js";
+import { findColumn, isIndexed, isNot } from "../tables/table.js";
 import { countRows, readAside } from "../tables/temporary.js";
+import type { Column } from "../values/column.js";
 import type { Applied, ChosenRows } from "./action.js";
 import type { Family, Member } from "./family.js";
-import { canBeCleared } from "./family.js";
+import { canBeCleared, valuesToRestore } from "./family.js";
 import { Going } from "./going.js";
+import type { RowCopy } from "./row-copy.js";
 
 const nullableOf = ({ on }: Link) => on.filter(({ nullable }) => nullable);
+
+function shapeOfDeletion({ closing }: Family, member: Member) {
+  const { table, archive, via } = member;
+  const { archived } = valuesToRestore(member);
+  const inArchive = ({ into }: RowCopy) => archived.flatMap(({ name }) => findColumn(into, name) ?? []);
+  return {
+    action: "delete" as const,
+    archive: archive?.into.path,
+    archived: archive && factsOf({ table: archived, archive: inArchive(archive) }),
+    cleared:
+      archive && closing.flatMap((link) => (link.child === table ? nullableOf(link).map(({ name }) => name) : [])),
+    parents: via
+      .filter(({ isUndeclared }) => isUndeclared)
+      .map(({ parent, on, refersTo }) => ({
+        table: parent.path,
+        on: factsOfColumns(on),
+        refersTo: factsOfColumns(refersTo),
+      })),
+  };
+}
 
 /** A deletion that takes several statements. */
 export async function purge(
@@ -35,7 +58,7 @@ export async function purge(
       table === family.root.archive?.into ? 0 : change.rows / mostRowsLocked(table),
     ),
   );
-  if (chosen > 1 && crowding > 1) return { retryWith: chosen / crowding };
+  if (chosen > 1 && crowding > 1 && !rows.isIndivisible) return { retryWith: chosen / crowding };
   const deleted = await new Deletion(family, going, undo, context).run(Number(own?.change.rows));
   return {
     // A statement does not count the rows of its own table that a cascade takes.
@@ -79,13 +102,9 @@ class Deletion {
     return deleted;
   }
 
-  async #snapshot(member: Member): Promise<Snapshot> {
-    const { table, key = [], archive } = member;
+  async #snapshot(member: Member, values: Column[] = []): Promise<Snapshot> {
     const { going } = this;
-    const snapshot = await Snapshot.empty(this.context, "going", table, {
-      k: key,
-      b: archive ? [] : valuesOf(table, key),
-    });
+    const snapshot = await Snapshot.empty(this.context, "going", member.table, { k: member.key ?? [], b: values });
     return snapshot.add(going.rowsOf(member), going.values, going.hintFor(member));
   }
 
@@ -122,15 +141,8 @@ class Deletion {
     const { table, archive } = member;
     const rows = going.rowsOf(member);
     if (this.undo) {
-      const cleared = family.closing.flatMap((link) =>
-        archive && link.child === table ? nullableOf(link).map(({ name }) => name) : [],
-      );
-      const shape = {
-        action: "delete",
-        archive: archive?.into.path,
-        cleared: cleared.length > 0 ? cleared : undefined,
-      } as const;
-      await (await this.#snapshot(member)).keep(shape, await this.#leavesRows(member));
+      const snapshot = await this.#snapshot(member, valuesToRestore(member).kept);
+      await snapshot.keep(shapeOfDeletion(family, member), await this.#leavesRows(member));
     }
     // A circle that has been broken no longer cascades.
     if (member.origin === "cascade" && family.closing.length === 0) return 0;

@@ -29,6 +29,7 @@ import { RangeWalk } from "./range-walk.js";
 import { mayReadItsChanges } from "./reach.js";
 import { isRecordedCursor, RecordedWalk } from "./recorded-walk.js";
 import { Recording } from "./recording.js";
+import { writtenAcrossRows } from "./triggers.js";
 
 /** The table is always in the queue's database, because each step commits with its checkpoint. */
 export type RangeOptions = Omit<KeyedTableOptions, "database">;
@@ -78,8 +79,10 @@ export function rangeSteps(
       { filled: action.alsoWrites, [removesRows(action) ? "read" : "updated"]: [relation.table] },
     );
     const { beginning = randomUUID() } = Object((context as Partial<OpenContext>).position);
+    const record = async () =>
+      new Recording(relation, action, beginning, await writtenAcrossRows(relation, action.affects ?? [], context));
     const walk = (await mustRecord(relation, action, options.where, context))
-      ? new RecordedWalk(relation, action, new Recording(relation, action, beginning), keys.lists)
+      ? new RecordedWalk(relation, action, await record(), keys.lists)
       : new RangeWalk(relation, action, keys.lists, watch);
     return { relation, kept, undo, action, keys, watch, walk, beginning };
   });

@@ -6,49 +6,13 @@ import { namesOf } from "../tables/self-reading.js";
 import type { Token } from "../tables/sql-text.js";
 import { namesIn } from "../tables/sql-text.js";
 import type { Table } from "../tables/table.js";
+import { ADDS_OR_REMOVES, triggersFiredBy } from "./triggers.js";
 
 /* Everything here goes by words, and not by what they mean. It may find a danger that is none, which costs only speed. */
 
 /** A versioned table has the server write to its history. */
 const writesUnseen = ({ hasTriggers, columns }: Table) =>
   hasTriggers || columns.some(({ generated, hidden, kind, id }) => id && generated && (hidden || kind === "datetime"));
-
-/** The words of the triggers that changing these tables may fire, from one to the next. Undefined where they cannot be known. */
-export async function triggersFiredBy(
-  relation: Relation,
-  tables: Table[],
-  context: Context,
-): Promise<(Set<string> | undefined)[]> {
-  if (!tables.some(({ hasTriggers }) => hasTriggers)) return [];
-  const left = await relation.query(context, relation.dialect.listTriggers);
-  const fired: (Set<string> | undefined)[] = [];
-  const isReached = ({ owner }: (typeof left)[number]) =>
-    tables.some(({ name }) => name.toLowerCase() === String(owner).toLowerCase()) ||
-    fired.some((words) => words && hasName(words, String(owner)));
-  for (let next = left.findIndex(isReached); next >= 0; next = left.findIndex(isReached)) {
-    const definition = left.splice(next, 1)[0]?.definition;
-    // Its heading names its own table and its events, whatever it does.
-    const words = new Set(wordsOf(String(definition).replace(/^.*?\b(AS|BEGIN)\b/is, "")));
-    if (/\bINSTEAD\s+OF\b/i.test(String(definition))) words.add("instead");
-    const views = await relation.query(context, relation.dialect.listViews);
-    const isKnown =
-      definition !== null &&
-      !words.has("exec") &&
-      !words.has("execute") &&
-      !views.some(({ name }) => hasName(words, String(name)));
-    fired.push(isKnown ? words : undefined);
-  }
-  return fired;
-}
-
-const ADDS_OR_REMOVES = ["insert", "delete", "merge", "replace"];
-
-/** Such a trigger may keep rows of the table from changing, or add or remove some. */
-export const mayAlterCounts = (words: Set<string> | undefined, table: Table) =>
-  !words ||
-  words.has("instead") ||
-  words.has("ignore") ||
-  (hasName(words, table.name) && ADDS_OR_REMOVES.some((word) => words.has(word)));
 
 /** The words by which the SQL may reach beyond the row in hand: those of its subqueries, views and functions. */
 async function wordsBeyondTheRow(
@@ -108,7 +72,7 @@ export async function mayReadItsChanges(
     .flatMap((changed) => namesOf(changed) ?? []);
   if (read.some(({ name }) => byForeignKey.includes(name.toLowerCase()))) return true;
   return (await triggersFiredBy(relation, tables, context)).some(
-    (words) =>
+    ({ words }) =>
       !words ||
       (hasName(words, table.name) &&
         (read.some(({ name, generated }) => generated || hasName(words, name)) ||

@@ -1,9 +1,11 @@
 import { unrecoverable } from "../../basics/errors.js";
 import { carryOut } from "../../processor/carry-out.js";
 import type { Context } from "../../processor/context.js";
+import { RejectRecord } from "../../processor/signals.js";
 import type { StepContext, StepTaken, StepTooLarge } from "../../processor/steps.js";
 import type { Condition, Relation } from "../tables/relation.js";
 import type { ChosenRows, RangeAction } from "./action.js";
+import { removesRows } from "./action.js";
 import { BadRowSearch } from "./bad-row.js";
 import { RangeWalk } from "./range-walk.js";
 import type { Recording } from "./recording.js";
@@ -47,7 +49,7 @@ export class RecordedWalk {
       readCount: Math.max(0, Number(rows.range?.rows) - (await recording.record(rows, context)).rows),
     });
     this.#recorder = new RangeWalk(relation, { apply: record }, filter);
-    const resultOf: RangeAction["resultOf"] = action.order ? () => null : action.resultOf;
+    const resultOf: RangeAction["resultOf"] = action.order && removesRows(action) ? () => null : action.resultOf;
     this.#rehearsal = new RangeWalk(
       relation,
       { resultOf, apply: (rows, context) => this.#rehearse(rows, context) },
@@ -91,8 +93,8 @@ export class RecordedWalk {
 
   async #applyNext(pass: Pass, context: StepContext): Promise<StepTaken | StepTooLarge> {
     const { action, recording } = this;
-    // A row most often refers to an older one, so the highest keys go first.
-    const direction = action.order && pass.pass % 2 === 0 ? "down" : "up";
+    // A row most often refers to an older one, so a purge takes the highest keys first.
+    const direction = action.order && pass.pass % 2 === (removesRows(action) ? 0 : 1) ? "down" : "up";
     const entry = await context.keptRows().find("record", pass.entry, direction);
     if (!entry) return { nextCursor: await this.#nextPass(pass, context), readCount: 0, completedCount: 0 };
     if (entry.shape !== recording.shape)
@@ -121,12 +123,16 @@ export class RecordedWalk {
       return { ...passing(await batch.forget()), rejected: { record: bad?.groups.k, error } };
     }
 
-    if (pass.isLast) await recording.addReferring(batch);
+    if (pass.isLast) await recording.addAwaited(batch);
     await recording.markConflicts(batch);
-    if (!pass.isLast) await recording.putOffReferred(batch);
+    if (!pass.isLast) await recording.putOffWaiting(batch);
     const findings = await recording.conflictsIn(batch);
+    if (findings.length > 0 && recording.unsureOf) {
+      const doubt = `It has changed since the task chose it, and the task itself may have changed its '${recording.unsureOf.name}', by a trigger or a foreign key`;
+      return this.#search.failed(new RejectRecord(doubt), size, name, context);
+    }
     const applied = await action
-      .apply(recording.chosenIn(batch), context)
+      .apply({ ...recording.chosenIn(batch), isIndivisible: size === 1 && batch.size > 1 }, context)
       .catch((error) => this.#search.failed(error, size, name, context));
     if ("retryWith" in applied) return applied;
     return { ...applied, ...passing(await batch.forget()), completedCount: applied.completedCount, findings };

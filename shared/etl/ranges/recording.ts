@@ -2,7 +2,6 @@ import { digestOf } from "../../basics/digest.js";
 import type { Json } from "../../basics/json.js";
 import type { Context } from "../../processor/context.js";
 import type { StepTaken } from "../../processor/steps.js";
-import type { Link } from "../tables/catalog.js";
 import { referringTerms } from "../tables/catalog.js";
 import { Batch, IS_CLEAR, IS_CONFLICT } from "../tables/kept/batch.js";
 import { Layout } from "../tables/kept/layout.js";
@@ -12,7 +11,7 @@ import { spellingOf } from "../tables/sql-text.js";
 import { equating, isNot, keyTermsOf, referencesTo } from "../tables/table.js";
 import { Temporary } from "../tables/temporary.js";
 import type { Column } from "../values/column.js";
-import type { ChosenRows, RangeAction } from "./action.js";
+import type { ChosenRows, Path, RangeAction } from "./action.js";
 import { removesRows } from "./action.js";
 
 /**
@@ -24,14 +23,19 @@ export class Recording {
   readonly shape: Json;
   readonly #layout: Layout;
   readonly #expressions: string[];
-  /** Columns that the task's own foreign keys may change before their row has its turn. */
+  /** Of the columns in `s`: those that must be as they were, and those that the task's foreign keys may have set to NULL. */
+  readonly #steady: Column[];
   readonly #cleared: Column[];
+  /** A steady column that the task itself may change before its row has its turn. A conflict may then be a false one. */
+  readonly unsureOf: Column | undefined;
 
   constructor(
     private readonly relation: Relation,
     private readonly action: RangeAction,
     /** Differs each time that the task starts from its first row. */
     private readonly beginning: string,
+    /** Columns that the task's triggers may write in rows other than the one that fired them. */
+    byTriggers: Column[],
   ) {
     const { table, keyset, described, dialect } = relation;
     const assignments = action.sql?.assignments() ?? new Map<Column, string>();
@@ -41,7 +45,13 @@ export class Recording {
     const byForeignKey = (action.affects ?? [])
       .slice(1)
       .flatMap((changed) => (changed.table === table ? [...(changed.columns ?? [])] : []));
-    this.#cleared = seen.filter(({ name }) => byForeignKey.includes(name));
+    const ownDoing = seen.filter((column) => byForeignKey.includes(column.name) || byTriggers.includes(column));
+    const isCleared = (column: Column) => !column.hasDefault && !byTriggers.includes(column);
+    this.#cleared = removesRows(action) ? ownDoing.filter(isCleared) : [];
+    // Whoever has changed a column that the task does not write, no write is lost by going ahead.
+    const unchecked = removesRows(action) ? this.#cleared : ownDoing.filter((column) => !assignments.has(column));
+    this.#steady = seen.filter((column) => !unchecked.includes(column));
+    this.unsureOf = this.#steady.find((column) => ownDoing.includes(column));
     this.#layout = new Layout({ k: keyset.columns, s: seen, v: [...assignments.keys()] }, dialect);
     this.#expressions = [...referencesTo(table.qualifier, [...keyset.columns, ...seen]), ...assignments.values()];
     const sql = [described.where?.spelling, spellingOf(action.sql?.tokens ?? [])];
@@ -60,7 +70,7 @@ export class Recording {
     );
     if (rows === 0) return { rows };
     const entry = await context.keptRows().add("record", this.shape);
-    const fingerprint = action.order?.links[0] && this.#fingerprint(noted.of("k"), context);
+    const fingerprint = action.order?.paths[0] && this.#fingerprint(noted.of("k"), context);
     await this.#layout.store(context, entry, `${noted.name} kept`, { fingerprint });
     return { rows, entry };
   }
@@ -71,9 +81,8 @@ export class Recording {
 
   /** Marks the rows that are no longer as they were recorded, and locks the rest. A row to delete may well be gone. */
   async markConflicts(batch: Batch): Promise<void> {
-    const steady = (this.#layout.groups.s ?? []).filter((column) => !this.#cleared.includes(column));
     const isSame = [
-      batch.isAsIn("s", steady),
+      batch.isAsIn("s", this.#steady),
       ...this.#cleared.map((column) => `(present.${column.quoted} IS NULL OR ${batch.isAsIn("s", [column])})`),
     ];
     await batch.markIf(
@@ -91,38 +100,38 @@ export class Recording {
     }));
   }
 
-  /** Puts off the rows that another recorded row, outside the batch, still refers to. */
-  async putOffReferred(batch: Batch): Promise<void> {
+  /** Puts off the rows that wait for another recorded row, outside the batch. */
+  async putOffWaiting(batch: Batch): Promise<void> {
     const { table } = this.relation;
     const { rows, context } = batch;
-    const links = this.action.order?.links ?? [];
+    const paths = this.action.order?.paths ?? [];
     let waiting = 0;
-    for (const link of links) {
+    for (const path of paths) {
       const isRecorded = `EXISTS (SELECT 1 FROM ${context.keptRows().table} r
-        WHERE r.Fingerprint IS NOT NULL AND r.Fingerprint = ${this.#fingerprint(referencesTo("referring", batch.key), context)})`;
+        WHERE r.Fingerprint IS NOT NULL AND r.Fingerprint = ${this.#fingerprint(referencesTo("awaited", batch.key), context)})`;
       waiting += await batch.markIf(
         null,
-        `${this.#toReferring(batch, link)} WHERE ${isNot(rows.hasKeyOf(table, undefined, "referring"))} AND ${isRecorded}`,
+        `${this.#toAwaited(batch, path)} WHERE ${isNot(rows.hasKeyOf(table, undefined, "awaited"))} AND ${isRecorded}`,
       );
     }
-    const toOther = `JOIN ${rows.name} other ON ${equating(keyTermsOf(table, batch.key, "referring"), rows.of("k", undefined, "other"))}`;
+    const toOther = `JOIN ${rows.name} other ON ${equating(keyTermsOf(table, batch.key, "awaited"), rows.of("k", undefined, "other"))}`;
     if (waiting > 0)
       await batch.markDependents(
         null,
-        links.map((link) => `${this.#toReferring(batch, link)} ${toOther}`),
+        paths.map((path) => `${this.#toAwaited(batch, path)} ${toOther}`),
       );
   }
 
-  /** Adds every recorded row that refers to one of the batch. Rows that refer to each other in a circle can only go together. */
-  async addReferring(batch: Batch): Promise<void> {
+  /** Adds every recorded row for which one of the batch waits. Rows that wait for each other in a circle can only go together. */
+  async addAwaited(batch: Batch): Promise<void> {
     const { context } = batch;
-    const fingerprint = this.#fingerprint(referencesTo("referring", batch.key), context);
-    const isNew = isNot(batch.rows.hasKeyOf(this.relation.table, undefined, "referring"));
+    const fingerprint = this.#fingerprint(referencesTo("awaited", batch.key), context);
+    const isNew = isNot(batch.rows.hasKeyOf(this.relation.table, undefined, "awaited"));
     for (let size = 0; size < batch.size; ) {
       size = batch.size;
-      for (const link of this.action.order?.links ?? [])
+      for (const path of this.action.order?.paths ?? [])
         await batch.load(
-          `Fingerprint IS NOT NULL AND Fingerprint IN (SELECT ${fingerprint} FROM ${batch.from} ${this.#toReferring(batch, link)} WHERE ${isNew})`,
+          `Fingerprint IS NOT NULL AND Fingerprint IN (SELECT ${fingerprint} FROM ${batch.from} ${this.#toAwaited(batch, path)} WHERE ${isNew})`,
         );
     }
   }
@@ -132,8 +141,15 @@ export class Recording {
     return { condition: batch.rows.hasKeyOf(this.relation.table, IS_CLEAR), values: {}, recorded: batch };
   }
 
-  #toReferring(batch: Batch, link: Link): string {
-    return `${batch.toPresent} JOIN ${link.child.quoted} referring ON ${equating(referringTerms(link, "referring"), referencesTo("present", link.refersTo))}`;
+  /** Joins each row to those at the end of the path, as `awaited`. */
+  #toAwaited(batch: Batch, path: Path): string {
+    const aliases = ["present", ...path.slice(1).map((_, index) => `hop${index}`), "awaited"];
+    const joins = path.map(({ link, to }, index) => {
+      const [from, next] = aliases.slice(index) as [string, string];
+      const [child, parent] = to === "child" ? [next, from] : [from, next];
+      return `JOIN ${link[to].quoted} ${next} ON ${equating(referringTerms(link, child), referencesTo(parent, link.refersTo))}`;
+    });
+    return [batch.toPresent, ...joins].join(" ");
   }
 
   /** Entries that were discarded may still have their rows, so each beginning of the task has a salt of its own. */

@@ -33,6 +33,9 @@ export function updateRows(options: UpdateRowsOptions): Steps {
     const tokens = tokensIn(context);
     const { written, read } = namesInAssignments(tokens);
     const columnsIn = (names: Set<string>) => table.columns.filter(({ name }) => names.has(name.toLowerCase()));
+    // SQLite has three more names for an integer primary key.
+    if (["rowid", "oid", "_rowid_"].some((name) => written.has(name) && columnsIn(new Set([name])).length === 0))
+      for (const { name } of table.columns.filter(({ identity }) => identity)) written.add(name.toLowerCase());
     refuseKeyChange(relation, written);
     refuseMasked(table, columnsIn(read));
     const update = await Update.plan(relation, { set, columns: columnsIn(written), undo }, context);
@@ -49,7 +52,7 @@ export function updateRows(options: UpdateRowsOptions): Steps {
       identity: { action: "update" },
       options: { set: spellingOf(tokens) },
       // A subquery may read the same columns under other names.
-      repeatable: !readsItsResult && !read.has("select"),
+      repeatable: !readsItsResult && !read.has("select") && !columnsIn(written).some(({ identity }) => identity),
       resultOf: async (_, readAgain) => (await readAgain()) ?? null,
     };
   }
@@ -57,12 +60,9 @@ export function updateRows(options: UpdateRowsOptions): Steps {
 }
 
 /** A row whose key moved ahead of the walk would be changed again. */
-function refuseKeyChange({ table, keyset }: Relation, written: Set<string>): void {
-  const isColumn = (name: string) => table.columns.some((column) => column.name.toLowerCase() === name);
-  // SQLite has three more names for an integer primary key.
-  const rowIdWritten = ["rowid", "oid", "_rowid_"].some((name) => written.has(name) && !isColumn(name));
-  for (const { name, identity, generated } of keyset.columns) {
-    const changes = written.has(name.toLowerCase()) || (identity && rowIdWritten);
+function refuseKeyChange({ keyset }: Relation, written: Set<string>): void {
+  for (const { name, generated } of keyset.columns) {
+    const changes = written.has(name.toLowerCase());
     if (!changes && !generated) continue;
     const how = changes ? "changes" : "may change";
     throw unrecoverable(

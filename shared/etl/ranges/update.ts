@@ -1,35 +1,22 @@
-import type { Values } from "../../database/driver.js";
 import type { Context } from "../../processor/context.js";
 import type { StepTooLarge, TableChange } from "../../processor/steps.js";
 import { summed } from "../../processor/table-changes.js";
 import type { Link } from "../tables/catalog.js";
 import { Catalog } from "../tables/catalog.js";
 import { IS_CLEAR } from "../tables/kept/batch.js";
-import { bytesARow, refuseClearingOnUpdate, requireUndoable, Snapshot } from "../tables/kept/undo-log.js";
+import { bytesARow, refusePassingOn, requireUndoable, Snapshot } from "../tables/kept/undo-log.js";
 import type { Relation } from "../tables/relation.js";
 import { allOf } from "../tables/relation.js";
-import type { Table } from "../tables/table.js";
-import { equating, isSameSet } from "../tables/table.js";
+import { equating } from "../tables/table.js";
 import { countRows } from "../tables/temporary.js";
 import type { Column } from "../values/column.js";
 import type { Applied, ChosenRows, Counter, RangeAction } from "./action.js";
-import { nameBeside, referringTo } from "./referring.js";
+import { chainsFrom, countPassedOn } from "./passed-on.js";
 
 interface Assigning {
   set: string;
   columns: Column[];
   undo: boolean;
-}
-
-/** The chains of foreign keys along which the server passes a change of these columns on. */
-async function chainsFrom(catalog: Catalog, table: Table, columns: Column[], above: Link[] = []): Promise<Link[][]> {
-  const chains: Link[][] = [];
-  for (const link of await catalog.linksTo(table)) {
-    const isPassedOn = link.onUpdate !== "restrict" && link.refersTo.some((column) => columns.includes(column));
-    if (!isPassedOn || link.child.unreadable || above.some(({ on }) => isSameSet(on, link.on))) continue;
-    chains.push([...above, link], ...(await chainsFrom(catalog, link.child, link.on, [...above, link])));
-  }
-  return chains;
 }
 
 /** An UPDATE of the chosen rows, with what it does to other rows and what its undo needs. */
@@ -47,7 +34,7 @@ export class Update {
     const chains = isReferable ? await chainsFrom(new Catalog(context, table), table, columns) : [];
     if (undo) {
       requireUndoable(table, columns);
-      refuseClearingOnUpdate(chains.flat());
+      refusePassingOn(chains.flat());
     }
     return new Update(relation, assigning, chains);
   }
@@ -77,7 +64,7 @@ export class Update {
   async #apply({ condition, values, range, recorded }: ChosenRows, context: Context): Promise<Applied | StepTooLarge> {
     const { table, keyset } = this.relation;
     const { columns, undo } = this.assigning;
-    const alsoChanged = await this.#countReferring(condition, values, context);
+    const alsoChanged = await countPassedOn(table, this.chains, { condition, values }, context);
     const before = undo ? await Snapshot.empty(context, "update", table, { k: keyset.columns, b: columns }) : undefined;
     if ((await before?.add(condition, values))?.size === 0) return { completedCount: 0, alsoChanged };
     const keep = await before?.beforeUpdate();
@@ -99,22 +86,6 @@ export class Update {
     return { completedCount, alsoChanged: [...alsoChanged, replaced] };
   }
 
-  /** They count as updated even where the value stays the same, as the chosen rows do. */
-  async #countReferring(condition: string, values: Values, context: Context): Promise<TableChange[]> {
-    const { table, dialect } = this.relation;
-    const changes: TableChange[] = [];
-    for (const chain of this.chains) {
-      const { child } = chain.at(-1) as Link;
-      const referring = chain.reduce((parents, link) => referringTo(link, parents, dialect), condition);
-      changes.push({
-        table: nameBeside(table, child),
-        action: "update",
-        rows: await countRows(context, `${child.quoted} WHERE ${referring}`, values),
-      });
-    }
-    return changes;
-  }
-
   #counter(context: Context): Counter {
     const { table, keyset } = this.relation;
     const { columns } = this.assigning;
@@ -122,7 +93,7 @@ export class Update {
     return {
       add: async (condition, values) => {
         own += await this.relation.count(context, condition, values);
-        others = summed([...others, ...(await this.#countReferring(condition, values, context))]);
+        others = summed([...others, ...(await countPassedOn(table, this.chains, { condition, values }, context))]);
         return [{ table: table.name, action: "update" as const, rows: own }, ...others].map((change) => ({
           ...change,
           exact: true,

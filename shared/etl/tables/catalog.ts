@@ -16,6 +16,8 @@ export interface Link {
   refersTo: Column[];
   onDelete: ForeignKeyRule;
   onUpdate: ForeignKeyRule;
+  /** Only a task's options say so. The database has no such foreign key. */
+  isUndeclared?: boolean | undefined;
 }
 
 /** A foreign key compares by the parent's collation, so these must too, or a cascade would take what they missed. */

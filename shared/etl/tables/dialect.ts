@@ -160,6 +160,8 @@ export interface TableDialect {
   mayHideForeignKeys(database: DatabaseHandle, table: Table, options: QueryOptions): Promise<boolean>;
   /** How its computed columns are made, where that can reach another row. Null for what this login may not see. */
   formulasOf(ask: Ask, table: Table): Promise<(string | null)[]>;
+  /** The SQL of a column's default. Null if it has none, or this login may not see it. */
+  defaultOf(ask: Ask, table: Table, column: Column): Promise<string | null>;
   /** A query: the table that is the `owner` of each trigger, and its `definition`. NULL if this login may not see it. */
   readonly listTriggers: string;
 }

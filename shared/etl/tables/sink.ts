@@ -11,7 +11,7 @@ import type { Column } from "../values/column.js";
 import type { TextFormat, TextPage } from "../values/reading.js";
 import type { BulkWrite, WriteMode } from "./dialect.js";
 import { BadRows, matchesByKey, updatedColumns } from "./dialect.js";
-import { keepingUndo, undoKeyOf } from "./kept/sink-undo.js";
+import { keepingUndo, planSinkUndo } from "./kept/sink-undo.js";
 import type { UndoOption } from "./kept/undo-log.js";
 import { CannotKeepUndo, keepsUndo } from "./kept/undo-log.js";
 import {
@@ -74,14 +74,14 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
     // Only `open` is given `concurrency`, and only by `open` does the task come to be on record as keeping an undo.
     if (undo && !("concurrency" in context))
       throw new CannotKeepUndo("a sink that wraps this one must pass on its lifecycle");
-    const undoKey = undo
-      ? await undoKeyOf(table, options.key === undefined ? key : keyColumns(table, options.key), context)
+    const undoPlan = undo
+      ? await planSinkUndo(table, options.key === undefined ? key : keyColumns(table, options.key), context)
       : undefined;
-    return { table, key, undoKey, watch: new TableWatch(options, { filled: [table] }) };
+    return { table, key, undoPlan, watch: new TableWatch(options, { filled: [table] }) };
   });
 
   async function open(context: OpenContext): Promise<Opened> {
-    const { table, key, undoKey, watch } = await claimOf(context);
+    const { table, key, undoPlan, watch } = await claimOf(context);
     const { changed, kept } = await watch.open(context, Object(context.kept).tables);
     const resolved = {
       ...{ mode, table: undefined, database: databaseFacts(options, context).address, "table id": table.objectId },
@@ -92,8 +92,8 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
       identity: { table: table.identity },
       options: tableSinkRules.factsOf({ ...options, ...resolved }),
       changed,
-      kept: { tables: kept, undo: undoKey && true },
-      keepsUndo: undoKey !== undefined,
+      kept: { tables: kept, undo: undoPlan && true },
+      keepsUndo: undoPlan !== undefined,
       fateOf: (field) => (isAmong(ignore, field) ? "ignored" : findColumn(table, field) && "stored"),
       transactional: true,
       repeatable: mode !== "insert" && !table.hasTriggers,
@@ -106,7 +106,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
     lifecycle: { open, inspect: open, flush: async (context) => (await claimOf(context)).watch.flush(context) },
 
     async write(records, context) {
-      const { table, key, undoKey, watch } = await claimOf(context);
+      const { table, key, undoPlan, watch } = await claimOf(context);
       const database = databaseFor(options, context);
       const groups = new RowMaker(table, mode, key, ignore, await readingsFor(options, context, recentCells)).group(
         records,
@@ -124,7 +124,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
 
       const send = () =>
         database.use((connection, limits) => dialectOf(database).write(connection, bulk, limits), limitsFor(context));
-      const write = undoKey ? () => keepingUndo(bulk, undoKey, context, send) : send;
+      const write = undoPlan ? () => keepingUndo(bulk, undoPlan, context, send) : send;
       // A deadlock has rolled the whole transaction back. If that was the page's, the page runs again.
       const policy = database.currentTransaction ? undefined : afterDeadlock(database.driver.errors.isDeadlock);
       const dropped = await retrying(policy, context.signal, () =>

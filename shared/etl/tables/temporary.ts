@@ -1,3 +1,4 @@
+import { unrecoverable } from "../../basics/errors.js";
 import { handleOf } from "../../database/database.js";
 import type { Row, Values } from "../../database/driver.js";
 import type { Context } from "../../processor/context.js";
@@ -73,8 +74,21 @@ export class Temporary {
   }
 
   /** As `fill`, with the table's own columns. */
-  fillFrom(context: Pick<Context, "database">, table: Table, from: string, values?: Values): Promise<number> {
-    return this.fill(context, referencesTo(table.qualifier, Object.values(this.groups).flat()), from, values);
+  async fillFrom(context: Pick<Context, "database">, table: Table, from: string, values?: Values): Promise<number> {
+    const added = await this.fill(
+      context,
+      referencesTo(table.qualifier, Object.values(this.groups).flat()),
+      from,
+      values,
+    );
+    // SQLite lets a primary key hold NULL unless told otherwise.
+    for (const column of this.groups.k?.filter(({ nullable }) => nullable) ?? []) {
+      if (added > 0 && (await countRows(context, `${this.name} kept WHERE ${this.of("k", [column])} IS NULL`)) > 0)
+        throw unrecoverable(
+          `A row of '${table.name}' has NULL in its key column '${column.name}', so it could not be found again. Give it a value.`,
+        );
+    }
+    return added;
   }
 
   /** A condition: the terms equal these columns of one of its rows. */

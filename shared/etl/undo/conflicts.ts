@@ -3,6 +3,7 @@ import type { Link } from "../tables/catalog.js";
 import { referringTerms } from "../tables/catalog.js";
 import type { Batch } from "../tables/kept/batch.js";
 import { IS_CONFLICT } from "../tables/kept/batch.js";
+import { allOf } from "../tables/relation.js";
 import type { Table } from "../tables/table.js";
 import {
   equating,
@@ -112,8 +113,16 @@ export class Conflicts {
     const { batch } = this;
     const isUnique = keysOf(batch.table).some((unique) => unique.every((column) => batch.key.includes(column)));
     if (!isUnique) await batch.markIf(REASONS.several, `${batch.toPresent} GROUP BY kept.n HAVING COUNT(*) > 1`);
+    const { dialect } = batch.rows;
+    const unwritten = this.reversal.added.map(({ column, constant }) => {
+      const value = `present.${column.quoted}`;
+      return `(${value} IS NULL${constant ? ` OR ${dialect.keeping.isSame(column, value, dialect.restore(column, constant))}` : ""})`;
+    });
     // Most batches have no conflict, and then one statement is enough.
-    if ((await batch.markUnless(REASONS.changed, `${batch.toPresent} WHERE ${batch.isAsIn("a")}`)) > 0)
+    if (
+      (await batch.markUnless(REASONS.changed, `${batch.toPresent} WHERE ${allOf(batch.isAsIn("a"), ...unwritten)}`)) >
+      0
+    )
       await batch.reword(REASONS.changed, REASONS.gone, batch.toPresent);
   }
 

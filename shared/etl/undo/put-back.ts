@@ -22,7 +22,7 @@ export interface Taking {
 /** Loads an entry's last rows. Those that are in an archive get their values from there. */
 export async function loadLast(entry: KeptEntry, limit: number, reversal: Reversal, context: Context): Promise<Batch> {
   const { table, layout, archived } = reversal;
-  const batch = await Batch.empty(context, table, layout, archived.length > 0 ? { b: archived } : undefined);
+  const batch = await Batch.empty(context, table, layout, { b: [...(layout.groups.b ?? []), ...archived] });
   await batch.loadNext(entry.id, null, "down", limit);
   return batch;
 }

@@ -22,6 +22,8 @@ export interface Reversal {
   archive: Table | undefined;
   /** For rows that come back from an archive: their columns beside the key. */
   archived: Column[];
+  /** For rows that were inserted: the columns that the table has gained since, each with its default if that is a constant. */
+  added: { column: Column; constant: string | undefined }[];
   change: Omit<TableChange, "rows">;
 }
 
@@ -39,6 +41,21 @@ function sameColumn(table: Table, { name, declared, id }: ColumnFacts): Column {
   return column;
 }
 
+const CONSTANT = /^\(*(-?[\d.]+|N?'([^']|'')*')\)*$/;
+
+async function withConstantDefaults(table: Table, columns: Column[], context: Context): Promise<Reversal["added"]> {
+  const added: Reversal["added"] = [];
+  for (const column of columns.filter(({ identity }) => !identity)) {
+    const sql = await dialectOf(context.database).defaultOf(
+      (sql, values) => readAside(context, sql, values),
+      table,
+      column,
+    );
+    added.push({ column, constant: CONSTANT.exec(sql ?? "")?.[1] });
+  }
+  return added;
+}
+
 const open = (catalog: Catalog, path: string) =>
   catalog
     .open(path)
@@ -47,6 +64,19 @@ const open = (catalog: Catalog, path: string) =>
         hasCode(error, "unrecoverable") ? cannotUndo(`the table ${path} is gone, or this login may not see it`) : error,
       ),
     );
+
+async function undeclaredLinks({ parents = [] }: UndoShape, child: Table, catalog: Catalog): Promise<Link[]> {
+  const links: Link[] = [];
+  for (const { table, on, refersTo } of parents) {
+    const parent = await open(catalog, table);
+    links.push({
+      ...{ child, parent, onDelete: "restrict", onUpdate: "restrict" },
+      on: on.map((facts) => sameColumn(child, facts)),
+      refersTo: refersTo.map((facts) => sameColumn(parent, facts)),
+    });
+  }
+  return links;
+}
 
 /** @param isLatest no later entry is about this table, so it was not left empty if this one says that it had rows. */
 export async function planReversal(
@@ -69,8 +99,10 @@ export async function planReversal(
   );
   const archive = shape.archive === undefined ? undefined : await open(catalog, shape.archive);
   const key = groups.k ?? [];
-  const archived =
-    archive && action === "delete" ? valuesOf(table, key).filter(({ name }) => findColumn(archive, name)) : [];
+  for (const facts of shape.archived?.table ?? []) sameColumn(table, facts);
+  for (const facts of shape.archived?.archive ?? []) sameColumn(archive as Table, facts);
+  const unkept = valuesOf(table, Object.values(groups).flat());
+  const archived = archive && action === "delete" ? unkept.filter(({ name }) => findColumn(archive, name)) : [];
   const lost = archive && key.find(({ name }) => !findColumn(archive, name));
   if (lost) throw cannotUndo(`'${archive.name}' no longer has the column '${lost.name}'`);
 
@@ -87,8 +119,9 @@ export async function planReversal(
   const changed = (action === "archive" && archive) || table;
   return {
     ...{ shape, table, archive, archived },
+    added: action === "insert" ? await withConstantDefaults(table, unkept, context) : [],
     layout: new Layout(groups, dialect),
-    linksFrom: await catalog.linksFrom(table),
+    linksFrom: [...(await catalog.linksFrom(table)), ...(await undeclaredLinks(shape, table, catalog))],
     linksTo: await catalog.linksTo(changed),
     change: { table: changed.name, action: OPPOSITES[action] },
   };

@@ -78,7 +78,7 @@ export class Snapshot {
   }
 
   /** Keeps them as they are. */
-  async keep(shape: Pick<UndoShape, "action" | "archive" | "cleared">, leavesRows = true): Promise<void> {
+  async keep(shape: Omit<UndoShape, "table" | "generation" | "groups">, leavesRows = true): Promise<void> {
     if (this.size === 0) return;
     const layout = new Layout(this.rows.groups, this.rows.dialect);
     await layout.store(this.context, await this.#addEntry(shape, layout, leavesRows), `${this.rows.name} kept`);
@@ -123,8 +123,9 @@ export async function bytesARow(context: Context, table: Table, groups: Groups):
   return fixed + Number((await readAside(context, `SELECT AVG(Size) AS Average FROM (${sizes}) sizes`))[0]?.Average);
 }
 
-/** What a foreign key clears when its parent's column changes is not kept. What it cascades, it also takes back. */
-export function refuseClearingOnUpdate(links: readonly Link[]): void {
-  const link = links.find(({ onUpdate }) => onUpdate === "clear");
-  if (link) throw new CannotKeepUndo(`a change to '${link.parent.name}' clears values of '${link.child.name}'`);
+/** Putting a parent's value back would not restore what a foreign key has passed on: a NULL stays, and a spelling is lost. */
+export function refusePassingOn(links: readonly Link[]): void {
+  const link = links.find(({ onUpdate }) => onUpdate !== "restrict");
+  if (link)
+    throw new CannotKeepUndo(`a foreign key passes a change to '${link.parent.name}' on to '${link.child.name}'`);
 }

@@ -59,7 +59,11 @@ export const sqliteTables: TableDialect = {
 
   // Not as a script, which would take the database's one writer.
   async emptyTemporary(connection, label, columns, options) {
-    const definition = ["n INTEGER PRIMARY KEY", ...columns.map(({ name }) => name)].join(", ");
+    // A comparison converts by its columns' types: a foreign key of text refers to an integer, and a copy must match it too.
+    const typeOf = (like: Column | undefined) => (like ? affinityOf(like) : "none").replace("none", "blob");
+    const definition = ["n INTEGER PRIMARY KEY", ...columns.map(({ name, like }) => `${name} ${typeOf(like)}`)].join(
+      ", ",
+    );
     const name = `spillway_${digestOf(label + definition, 16)}`;
     await connection.query(`CREATE TEMP TABLE IF NOT EXISTS ${name} (${definition})`, {}, options);
     await connection.query(`DELETE FROM ${name}`, {}, options);
@@ -108,5 +112,9 @@ export const sqliteTables: TableDialect = {
   foreignKeysOf,
   mayHideForeignKeys: async () => false,
   formulasOf: async () => [],
+  async defaultOf(ask, table, column) {
+    const sql = "SELECT dflt_value AS definition FROM pragma_table_xinfo(@table) WHERE name = @column";
+    return (await ask(sql, { table: table.name, column: column.name }))[0]?.definition as string | null;
+  },
   listTriggers: "SELECT tbl_name AS owner, sql AS definition FROM sqlite_schema WHERE type = 'trigger'",
 };

@@ -86,6 +86,11 @@ export const sqlServerTables: TableDialect = {
     const sql = "SELECT definition FROM sys.computed_columns WHERE object_id = OBJECT_ID(@spillway_table)";
     return (await ask(sql, { spillway_table: quoted })).map(({ definition }) => definition as string | null);
   },
+  async defaultOf(ask, { quoted }, { id }) {
+    const sql = `SELECT definition FROM sys.default_constraints
+      WHERE parent_object_id = OBJECT_ID(@table) AND parent_column_id = @id`;
+    return ((await ask(sql, { table: quoted, id }))[0]?.definition ?? null) as string | null;
+  },
   listTriggers: `SELECT OBJECT_NAME(parent_id) AS owner, OBJECT_DEFINITION(object_id) AS definition
     FROM sys.triggers WHERE parent_id <> 0 AND is_disabled = 0`,
 };
