@@ -36,12 +36,15 @@ BEGIN
     );
     CREATE INDEX IX_Task ON [DataProcessor].[DataTaskRequestsKeptEntries] (DataTaskId, Purpose, EntryId) INCLUDE (KeptRows, Bytes);
 
-    -- Values keep their own types. Long texts and bytes have slots of their own, and a wide row takes several parts.
+    -- Values keep their own types. Integers, long texts and bytes have slots of their own, and a wide row takes several parts.
     CREATE TABLE [DataProcessor].[DataTaskRequestsKeptRows] (
         EntryId     bigint        NOT NULL,
         Number      int           NOT NULL,
         Part        smallint      NOT NULL,
         Fingerprint varbinary(32) NULL,
+        I1          bigint        NULL,
+        I2          bigint        NULL,
+        I3          bigint        NULL,
         V1          sql_variant   NULL,
         V2          sql_variant   NULL,
         V3          sql_variant   NULL,

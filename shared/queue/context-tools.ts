@@ -20,6 +20,6 @@ export function contextTools(
       return enqueue({ ...runtime, store: store() }, type, options);
     },
     ledger: (name) => openLedger(store(), name),
-    keptRows: () => openKeptRows(store(), task),
+    keptRows: () => openKeptRows(runtime.store.through(database, { repeats: true }), task),
   };
 }

@@ -54,7 +54,7 @@ class Undoing {
   }
 
   async step(context: StepContext): Promise<StepTaken | StepTooLarge> {
-    const store = this.store.through(handleOf(context.database));
+    const store = this.store.through(handleOf(context.database), { repeats: true });
     const count = async (added: UndoResult) => {
       const sums = await store.runOnce(countUndone, { id: this.of.taskId, undoTaskId: context.taskId }, added);
       if (!sums) throw cannotUndo("its task has been removed or started over, or what it kept has expired");
@@ -93,7 +93,10 @@ class Undoing {
 
   async take(given: StepContext, hasNotes: boolean, wanted: number): Promise<Taken> {
     const keptRows = () =>
-      openKeptRows(this.store.through(handleOf(given.database)), { id: this.of.taskId, partitionOf: null });
+      openKeptRows(this.store.through(handleOf(given.database), { repeats: true }), {
+        id: this.of.taskId,
+        partitionOf: null,
+      });
     const context = { ...given, keptRows };
     const entry = await keptRows().find("undo", null, "down");
     if (!entry) return { nextCursor: null, readCount: 0, completedCount: 0, changes: [] };

@@ -47,9 +47,11 @@ export class TaskStore {
     readonly names: TableNames,
     readonly patience?: Patience,
     private readonly checked: { databaseName?: string | undefined } = {},
+    /** Its statements run often enough to be worth preparing. */
+    repeats = patience !== undefined,
   ) {
     this.dialect = dialectFor(database, names);
-    const waiting = patience && { onWriterWait: () => patience.check(), repeats: true };
+    const waiting = { ...(patience && { onWriterWait: () => patience.check() }), repeats };
     this.sql = new Sql(this.dialect, (request) =>
       database.use((connection, limits) => request(connection, { ...waiting, ...limits })),
     );
@@ -61,8 +63,8 @@ export class TaskStore {
   }
 
   /** The same store through a context's `database`, to share its signal and its transaction. */
-  through(database: DatabaseHandle): TaskStore {
-    return new TaskStore(database, this.names, undefined, { databaseName: this.databaseName });
+  through(database: DatabaseHandle, { repeats = false } = {}): TaskStore {
+    return new TaskStore(database, this.names, undefined, { databaseName: this.databaseName }, repeats);
   }
 
   /** The name of the database, as the server gives it. Known once any statement has run. */

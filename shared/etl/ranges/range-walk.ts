@@ -75,14 +75,19 @@ export class RangeWalk {
     const fault = await look?.(rows).catch(failed);
     if (fault) return fault;
     if (!removesRows(action)) this.watch?.wrote(relation.table, lastRow);
-    if (!action.statementFor) {
-      const applied = await action.apply(rows, context).catch(failed);
-      return "retryWith" in applied ? applied : { ...walked, ...applied, readCount: applied.readCount ?? range.rows };
-    }
-    const recount = reckoned && { sql: `SELECT COUNT(*) ${relation.from(keys)}`, removes: removesRows(action) };
     const done = ({ readCount }: { readCount: number }) => {
       this.#expectsNoGap = !look && !filter && readCount === range.rows && isGapless(relation, after, range);
     };
+    if (!action.statementFor) {
+      const applied = await action.apply(rows, context).catch(failed);
+      if ("retryWith" in applied) return applied;
+      const mayHaveGap = reckoned && applied.completedCount !== range.rows;
+      const { readCount = mayHaveGap ? await relation.count(context, keys, values) : range.rows } = applied;
+      // Only where a row is counted as changed once, and is still there, can its range be counted afterwards.
+      if (action.counts && !removesRows(action)) done({ readCount });
+      return { ...walked, ...applied, readCount };
+    }
+    const recount = reckoned && { sql: `SELECT COUNT(*) ${relation.from(keys)}`, removes: removesRows(action) };
     return { ...walked, statement: { ...action.statementFor(rows.condition), values, recount }, done, failed };
   }
 }

@@ -67,7 +67,7 @@ export class Update {
     const alsoChanged = await countPassedOn(table, this.chains, { condition, values }, context);
     const before = undo ? await Snapshot.empty(context, "update", table, { k: keyset.columns, b: columns }) : undefined;
     if ((await before?.add(condition, values))?.size === 0) return { completedCount: 0, alsoChanged };
-    const keep = await before?.beforeUpdate();
+    const keep = await before?.beforeUpdate(range && { condition: range.condition, values });
     // `where` is evaluated once, so that the rows that change are the rows that are kept.
     const isWholeRange = range && before?.size === range.rows;
     const chosen = isWholeRange ? range.condition : before ? allOf(range?.condition, before.has) : condition;

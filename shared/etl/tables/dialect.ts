@@ -36,11 +36,14 @@ export interface ForeignKey {
   onUpdate: ForeignKeyRule;
 }
 
+/** For an integer, any short value, a long text, and long bytes. */
+export type SlotKind = "I" | "V" | "T" | "B";
+
 /** How values are kept in the queue's own table, and compared with what a row holds later. */
 export interface Keeping {
   /** The kind of slot that takes any value of the column whole. */
-  slotFor(column: Column): "V" | "T" | "B";
-  intoSlot(column: Column, reference: string): string;
+  slotFor(column: Column, hasIntegerSlot: boolean): SlotKind;
+  intoSlot(column: Column, kind: SlotKind, reference: string): string;
   outOfSlot(column: Column, slot: string): string;
   /** The bytes in a slot, unless the column's type fixes them. */
   bytesIn(column: Column, slot: string): string | undefined;

@@ -3,6 +3,7 @@ import type { Row } from "../../../database/driver.js";
 import { firstRows } from "../../../database/identifiers.js";
 import type { Context } from "../../../processor/context.js";
 import type { Column } from "../../values/column.js";
+import { allOf } from "../relation.js";
 import type { Table } from "../table.js";
 import { equating, keyTermsOf, referencesTo } from "../table.js";
 import { readAside, runAside, Temporary } from "../temporary.js";
@@ -64,34 +65,55 @@ export class Batch {
     limit: number,
   ): Promise<number | undefined> {
     const [beyond, order, last] = direction === "up" ? [">", "ASC", "MAX"] : ["<", "DESC", "MIN"];
-    await this.load(
-      `EntryId = @entry ${place === null ? "" : `AND Number ${beyond} @place`}
-       ORDER BY Number ${order} ${firstRows(this.context.database.engine, limit)}`,
+    const { context, layout, rows } = this;
+    const [first = []] = layout.parts;
+    const slots = first.map(({ name }) => name).join(", ");
+    const next = `SELECT EntryId, Number, Part, ${slots} FROM ${context.keptRows().table}
+      WHERE Part = 0 AND EntryId = @entry ${place === null ? "" : `AND Number ${beyond} @place`}
+      ORDER BY Number ${order} ${firstRows(context.database.engine, limit)}`;
+    const values = this.#valuesIn(first, "r.EntryId = @entry AND r.Part = 0");
+    const added = await runAside(
+      context,
+      `INSERT INTO ${rows.name} (entry, place, ${[...values.keys()].join(", ")})
+       SELECT r.EntryId, r.Number, ${[...values.values()].join(", ")} FROM (${next}) r`,
       { entry, place },
     );
+    await this.#fillParts(added, 1, `r.EntryId = ${entry}`);
     const [row] = await readAside(this.context, `SELECT ${last}(place) AS Place FROM ${this.rows.name}`);
     return this.size > 0 ? Number(row?.Place) : undefined;
   }
 
-  /** Adds the kept rows, as `r`, that meet a condition. Gives how many. */
-  async load(condition: string, values?: Row): Promise<number> {
+  /** Adds the kept rows, as `r`, that meet a condition. */
+  async load(condition: string): Promise<void> {
+    const { context, rows } = this;
+    const picking = `INSERT INTO ${rows.name} (entry, place)
+      SELECT EntryId, Number FROM ${context.keptRows().table} r WHERE Part = 0 AND ${condition}`;
+    await this.#fillParts(await runAside(context, picking), 0);
+  }
+
+  async #fillParts(added: number, firstPart: number, among?: string): Promise<void> {
     const { context, layout } = this;
     const { name } = this.rows;
-    const { table } = context.keptRows();
-    const picking = `INSERT INTO ${name} (entry, place)
-      SELECT EntryId, Number FROM (SELECT EntryId, Number FROM ${table} r WHERE Part = 0 AND ${condition}) picked`;
-    const added = await runAside(context, picking, values);
-    for (const [part, slots] of added > 0 ? layout.parts.entries() : []) {
-      const isIts = `r.EntryId = ${name}.entry AND r.Number = ${name}.place AND r.Part = ${part}`;
-      // A server may convert a value before it has joined, and another entry has another type in that slot.
-      const assignments = slots.map(
-        ({ group, column, name: slot }) =>
-          `${group}${column.index} = ${layout.dialect.keeping.outOfSlot(column, `CASE WHEN ${isIts} THEN r.${slot} END`)}`,
+    for (const [part, slots] of added > 0 ? [...layout.parts.entries()].slice(firstPart) : []) {
+      const isIts = allOf(among, `r.EntryId = ${name}.entry AND r.Number = ${name}.place AND r.Part = ${part}`);
+      const assignments = [...this.#valuesIn(slots, isIts)].map(([column, value]) => `${column} = ${value}`);
+      await runAside(
+        context,
+        `UPDATE ${name} SET ${assignments.join(", ")} FROM ${context.keptRows().table} r WHERE ${isIts}`,
       );
-      await runAside(context, `UPDATE ${name} SET ${assignments.join(", ")} FROM ${table} r WHERE ${isIts}`);
     }
     this.size += added;
-    return added;
+  }
+
+  /** A server may convert a value before it has picked the row, and another entry has another type in that slot. */
+  #valuesIn(slots: Layout["parts"][number], isIts: string): Map<string, string> {
+    const { outOfSlot } = this.layout.dialect.keeping;
+    return new Map(
+      slots.map(({ group, column, name }) => [
+        group + column.index,
+        outOfSlot(column, `CASE WHEN ${isIts} THEN r.${name} END`),
+      ]),
+    );
   }
 
   /** A condition: the table's row, as `present`, has the very values of a group. */
@@ -183,11 +205,18 @@ export class Batch {
     let forgotten = 0;
     for (const row of await readAside(
       context,
-      `SELECT entry, COUNT(*) AS Total FROM ${this.from} WHERE ${isDone} GROUP BY entry`,
+      `SELECT entry, COUNT(*) AS Total, MIN(place) AS Lowest, MAX(place) AS Highest
+       FROM ${this.from} WHERE ${isDone} GROUP BY entry`,
     )) {
       const entry = Number(row.entry);
-      const places = `SELECT place FROM ${rows.name} kept WHERE entry = @entry AND ${isDone}`;
-      await runAside(context, `DELETE FROM ${kept.table} WHERE EntryId = @entry AND Number IN (${places})`, { entry });
+      const [first, last] = [Number(row.Lowest), Number(row.Highest)];
+      const places = `Number IN (SELECT place FROM ${rows.name} kept WHERE entry = @entry AND ${isDone})`;
+      const isRun = Number(row.Total) === last - first + 1;
+      await runAside(
+        context,
+        `DELETE FROM ${kept.table} WHERE EntryId = @entry AND ${isRun ? "Number BETWEEN @first AND @last" : places}`,
+        { entry, first, last },
+      );
       await kept.release(entry, Number(row.Total));
       forgotten += Number(row.Total);
     }

@@ -1,17 +1,19 @@
+import type { Values } from "../../../database/driver.js";
 import type { Context } from "../../../processor/context.js";
 import type { Column } from "../../values/column.js";
-import type { TableDialect } from "../dialect.js";
+import type { SlotKind, TableDialect } from "../dialect.js";
 import type { Groups } from "../temporary.js";
 import { readAside, runAside } from "../temporary.js";
 
 /** The slots of each kind in one part of a kept row. Entries are read by this, so it can never change. */
-const SLOTS = { V: 12, T: 2, B: 2 };
+const SLOTS = { I: 3, V: 12, T: 2, B: 2 };
 /** About what a part takes before its values, and what a value of a fixed size takes. */
 const BYTES = { part: 16, fixed: 8 };
 
 interface Slot {
   group: string;
   column: Column;
+  kind: SlotKind;
   name: string;
 }
 
@@ -23,15 +25,15 @@ export class Layout {
     readonly groups: Groups,
     readonly dialect: TableDialect,
   ) {
-    const used = { V: 0, T: 0, B: 0 };
+    const used = { I: 0, V: 0, T: 0, B: 0 };
     for (const [group, columns] of Object.entries(groups)) {
       for (const column of columns) {
-        const kind = dialect.keeping.slotFor(column);
+        const kind = dialect.keeping.slotFor(column, used.I < SLOTS.I);
         const place = used[kind]++;
         const part = Math.floor(place / SLOTS[kind]);
         this.parts[part] = [
           ...(this.parts[part] ?? []),
-          { group, column, name: `${kind}${(place % SLOTS[kind]) + 1}` },
+          { group, column, kind, name: `${kind}${(place % SLOTS[kind]) + 1}` },
         ];
       }
     }
@@ -49,20 +51,25 @@ export class Layout {
     {
       valueFor,
       fingerprint = "NULL",
-    }: { valueFor?(group: string, column: Column): string | undefined; fingerprint?: string | undefined } = {},
+      values: given,
+    }: {
+      valueFor?(group: string, column: Column): string | undefined;
+      fingerprint?: string | undefined;
+      values?: Values | undefined;
+    } = {},
   ): Promise<number> {
     const { keeping } = this.dialect;
     const kept = context.keptRows();
     let rows = 0;
     for (const [part, slots] of this.parts.entries()) {
-      const values = slots.map(({ group, column }) =>
-        keeping.intoSlot(column, valueFor?.(group, column) ?? `kept.${group}${column.index}`),
+      const values = slots.map(({ group, column, kind }) =>
+        keeping.intoSlot(column, kind, valueFor?.(group, column) ?? `kept.${group}${column.index}`),
       );
       rows = await runAside(
         context,
         `INSERT INTO ${kept.table} (EntryId, Number, Part, Fingerprint, ${slots.map(({ name }) => name).join(", ")})
          SELECT @spillway_entry, kept.n, ${part}, ${part === 0 ? fingerprint : "NULL"}, ${values.join(", ")} FROM ${from}`,
-        { spillway_entry: entry },
+        { ...given, spillway_entry: entry },
       );
     }
     await kept.setSize(entry, { rows, bytes: await this.#bytesOf(context, entry, rows) });

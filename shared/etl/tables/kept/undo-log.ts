@@ -5,7 +5,9 @@ import type { Context } from "../../../processor/context.js";
 import type { OpenContext } from "../../../processor/lifecycle.js";
 import type { Column } from "../../values/column.js";
 import type { Link } from "../catalog.js";
+import type { KeyRange } from "../keyset.js";
 import { dialectOf } from "../open.js";
+import { allOf } from "../relation.js";
 import type { Table } from "../table.js";
 import { equating, keyTermsOf, ownKeyOf } from "../table.js";
 import type { Groups } from "../temporary.js";
@@ -87,17 +89,18 @@ export class Snapshot {
   /**
    * Takes its place in the undo now. Gives the function that keeps the values before and after, to be called once the
    * rows have been changed and their triggers have run.
+   * @param range has all the rows. It keeps the planner from reading the whole table to find them again.
    */
-  async beforeUpdate(): Promise<() => Promise<unknown>> {
+  async beforeUpdate(range?: KeyRange): Promise<() => Promise<unknown>> {
     const { context, table, rows } = this;
     const { k = [], b = [] } = rows.groups;
     if (this.size === 0 || b.length === 0) return async () => undefined;
     const layout = new Layout({ k, b, a: b }, rows.dialect);
     const entry = await this.#addEntry({ action: "update" }, layout, true);
-    const from = `${rows.name} kept JOIN ${table.quoted} ON ${equating(keyTermsOf(table, k), rows.of("k"))}`;
+    const from = `${rows.name} kept JOIN ${table.quoted} ON ${allOf(equating(keyTermsOf(table, k), rows.of("k")), range?.condition)}`;
     const valueFor = (group: string, { quoted }: Column) =>
       group === "a" ? `${table.qualifier}.${quoted}` : undefined;
-    return () => layout.store(context, entry, from, { valueFor });
+    return () => layout.store(context, entry, from, { valueFor, values: range?.values });
   }
 
   async #addEntry(shape: Pick<UndoShape, "action">, { groups }: Layout, leavesRows: boolean): Promise<number> {

@@ -72,7 +72,7 @@ export const sqliteTables: TableDialect = {
 
   keeping: {
     slotFor: () => "V",
-    intoSlot: (_, reference) => reference,
+    intoSlot: (_, __, reference) => reference,
     outOfSlot: (_, slot) => slot,
     bytesIn: ({ kind }, slot) =>
       ["integer", "float", "boolean", "decimal"].includes(kind) ? undefined : `octet_length(${slot})`,

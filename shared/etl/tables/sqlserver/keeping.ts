@@ -1,5 +1,5 @@
 import type { Column } from "../../values/column.js";
-import type { Keeping } from "../dialect.js";
+import type { Keeping, SlotKind } from "../dialect.js";
 import { select } from "./select.js";
 
 const EXACTLY = "COLLATE Latin1_General_BIN2";
@@ -10,7 +10,7 @@ const isSized = (column: Column) => !isVariant(column) && (column.kind === "text
 const widest = ({ kind }: Column) => (kind === "text" ? "nvarchar(max)" : "varbinary(max)");
 
 /** A sql_variant holds a value of any type of up to 8,000 bytes. */
-function slotFor(column: Column): ReturnType<Keeping["slotFor"]> {
+function slotFor(column: Column): SlotKind {
   const { kind, length = Infinity } = column;
   if (!isSized(column) || length <= (kind === "text" ? 4000 : 8000)) return "V";
   return kind === "text" ? "T" : "B";
@@ -23,11 +23,12 @@ function typeInSlot(column: Column): string {
 }
 
 export const keeping: Keeping = {
-  slotFor,
+  // Nearly every key is an integer, and a slot of its own type is the quickest to fill.
+  slotFor: (column, hasIntegerSlot) => (hasIntegerSlot && column.kind === "integer" ? "I" : slotFor(column)),
 
-  intoSlot(column, reference) {
+  intoSlot(column, kind, reference) {
     const value = isSized(column) ? `CAST(${reference} AS ${typeInSlot(column)})` : reference;
-    return slotFor(column) === "V" ? `CAST(${value} AS sql_variant)` : value;
+    return kind === "V" ? `CAST(${value} AS sql_variant)` : value;
   },
 
   outOfSlot: (column, slot) => (slotFor(column) === "V" ? `CAST(${slot} AS ${typeInSlot(column)})` : slot),
