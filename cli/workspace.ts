@@ -12,7 +12,7 @@ import { maxChangedSchema } from "../shared/processor/max-changed.js";
 import { createQueue, type Queue, type QueueOptions } from "../shared/queue/queue.js";
 import type { Logger } from "../shared/reporting/logging.js";
 import { readSettings, type Settings } from "../shared/settings/settings.js";
-import { migrate } from "../shared/store/migrations.js";
+import { migrate } from "../shared/store/schema.js";
 import { quietLogger } from "./output.js";
 
 export interface CommonOptions {

@@ -105,5 +105,5 @@ export type { Logger } from "./reporting/logging.js";
 export type { Telemetry } from "./reporting/telemetry.js";
 export type { Schedule } from "./settings/schedule.js";
 export { readSettings, type Settings } from "./settings/settings.js";
-export { migrate } from "./store/migrations.js";
+export { migrate } from "./store/schema.js";
 export type { TaskState } from "./store/states.js";

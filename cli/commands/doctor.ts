@@ -7,7 +7,7 @@ import { Registry } from "../../shared/processor/registry.js";
 import { createQueue, type Queue } from "../../shared/queue/queue.js";
 import { readSettings } from "../../shared/settings/settings.js";
 import { Lane } from "../../shared/store/lane.js";
-import { readSchemaStatus, requireSchema, SCRIPTS } from "../../shared/store/migrations.js";
+import { readSchemaStatus, requireSchema, SCRIPTS } from "../../shared/store/schema.js";
 import { findMissingRights, readServerOptions } from "../../shared/store/statements/diagnosis.js";
 import { TaskStore } from "../../shared/store/store.js";
 import { EXIT } from "../exit.js";

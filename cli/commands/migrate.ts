@@ -4,7 +4,7 @@ import { invalid } from "../../shared/basics/errors.js";
 import { sqlitePathOf } from "../../shared/database/open.js";
 import { parseConnectionString } from "../../shared/database/sqlserver/connection-string.js";
 import { readSettings, type Settings, settingsIn } from "../../shared/settings/settings.js";
-import { migrate, readSchemaStatus, readScript, SCRIPTS } from "../../shared/store/migrations.js";
+import { migrate, readSchemaStatus, readScript, SCRIPTS } from "../../shared/store/schema.js";
 import { TaskStore } from "../../shared/store/store.js";
 import { EXIT } from "../exit.js";
 import { remark, say, sayJson, sayTable } from "../output.js";

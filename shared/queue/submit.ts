@@ -1,7 +1,7 @@
 import { invalid } from "../basics/errors.js";
 import type { CallerTransaction } from "../database/caller-transaction.js";
-import { requireSchema } from "../store/migrations.js";
 import { announceEnqueue, type Landing, type Runtime } from "../store/runtime.js";
+import { requireSchema } from "../store/schema.js";
 import type { Sql } from "../store/sql.js";
 import { forgetTasks } from "../store/statements/forget.js";
 import {

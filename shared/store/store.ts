@@ -6,7 +6,7 @@ import type { DatabaseHandle } from "../database/database.js";
 import { Transaction } from "../database/transaction.js";
 import type { TableNames } from "../settings/settings.js";
 import type { Dialect } from "./dialect.js";
-import { requireSchema } from "./migrations.js";
+import { requireSchema } from "./schema.js";
 import { CallerSql, dialectFor, Sql } from "./sql.js";
 import { settleChanges } from "./statements/settle.js";
 

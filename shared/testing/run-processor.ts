@@ -7,7 +7,7 @@ import type { Processor } from "../processor/types.js";
 import { createQueue, type Queue } from "../queue/queue.js";
 import type { TaskView } from "../queue/view.js";
 import { type Logger, loggerFrom } from "../reporting/logging.js";
-import { migrate } from "../store/migrations.js";
+import { migrate } from "../store/schema.js";
 import { makeDue } from "../store/statements/control.js";
 import { TaskStore } from "../store/store.js";
 import { Interruptions } from "./interruptions.js";

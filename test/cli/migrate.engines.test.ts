@@ -3,7 +3,7 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
 import * as spillway from "../../shared/index.js";
-import { SCRIPTS } from "../../shared/store/migrations.js";
+import { SCRIPTS } from "../../shared/store/schema.js";
 import { engine, onSqlServer, range, step } from "../support/harness.js";
 import { cli, fromRoot, start } from "../support/processes.js";
 import { openScratch } from "../support/scratch.js";

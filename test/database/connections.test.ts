@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createQueue, defineProcessor, openDatabase } from "../../shared/index.js";
 import { loggerFrom } from "../../shared/reporting/logging.js";
-import { SCRIPTS } from "../../shared/store/migrations.js";
+import { SCRIPTS } from "../../shared/store/schema.js";
 import { gate, numbers, range, step, untilAborted } from "../support/harness.js";
 import { startPeer } from "../support/tds-peer.js";
 

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import * as spillway from "../../shared/index.js";
 import { loggerFrom } from "../../shared/reporting/logging.js";
-import { readScript, SCRIPTS } from "../../shared/store/migrations.js";
+import { readScript, SCRIPTS } from "../../shared/store/schema.js";
 import { engine } from "../support/harness.js";
 import { openScratch } from "../support/scratch.js";
 import { applyScripts, load, readCopies } from "./fixture.js";

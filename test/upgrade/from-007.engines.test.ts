@@ -6,7 +6,7 @@ import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import * as spillway from "../../shared/index.js";
 import { loggerFrom } from "../../shared/reporting/logging.js";
-import { readScript, SCRIPTS } from "../../shared/store/migrations.js";
+import { readScript, SCRIPTS } from "../../shared/store/schema.js";
 import { engine } from "../support/harness.js";
 import { cli } from "../support/processes.js";
 import { openScratch } from "../support/scratch.js";

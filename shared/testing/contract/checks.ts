@@ -6,7 +6,7 @@ import type { Processor } from "../../processor/types.js";
 import { createQueue } from "../../queue/queue.js";
 import type { TaskView } from "../../queue/view.js";
 import { loggerFrom } from "../../reporting/logging.js";
-import { migrate } from "../../store/migrations.js";
+import { migrate } from "../../store/schema.js";
 import { runProcessor } from "../run-processor.js";
 import type { Contract, OptionChange } from "./contract.js";
 import { type Place, type Samples, Trial } from "./trial.js";
