@@ -1,14 +1,11 @@
 import { messageOf, SpillwayError } from "../shared/basics/errors.js";
 import { inBytes } from "../shared/basics/text.js";
-import { CannotKeepUndo } from "../shared/etl/tables/kept/undo-log.js";
+import { CannotKeepUndo, LARGEST_UNASKED_UNDO_BYTES } from "../shared/etl/tables/kept/undo-log.js";
 import type { Preview } from "../shared/pipeline/preview.js";
 import type { Processor } from "../shared/processor/types.js";
 import { asBadArguments } from "./flags.js";
 import type { ResumableCommand } from "./resumable.js";
 import type { TableChange } from "./table-change.js";
-
-/** An undo that is larger than this is kept only when it is asked for. */
-const LARGEST_UNASKED_UNDO_BYTES = 1e9;
 
 export interface ChangePlan {
   /** An error if the database was too busy to give one. */

@@ -3,7 +3,7 @@ import { type ErrorCode, SpillwayError } from "../shared/basics/errors.js";
 export const EXIT = { ok: 0, failed: 1, usage: 2, notFound: 3, conflict: 4, database: 5, interrupted: 130 } as const;
 
 export const EXIT_HELP = `Exit codes:
-  0  done                             3  no such task or workflow
+  0  done                             3  no such task, workflow or migration
   1  a task or a check failed         4  the task's state or an earlier run does not allow it
   2  bad arguments or settings        5  the database or its schema is not available
   130  interrupted`;

@@ -12,6 +12,7 @@ import { addHistory } from "./commands/history.js";
 import { addImport } from "./commands/import.js";
 import { addList } from "./commands/list.js";
 import { addMigrate } from "./commands/migrate.js";
+import { addMigrations } from "./commands/migrations.js";
 import { addRejected } from "./commands/rejected.js";
 import { addSchedules } from "./commands/schedules.js";
 import { addServe } from "./commands/serve.js";
@@ -33,6 +34,7 @@ const COMMANDS = [
   addBackfill,
   addPurge,
   addUndo,
+  addMigrations,
   addImport,
   addExport,
   addList,

@@ -27,6 +27,7 @@ import { asBadArguments, flagFor, withFlags } from "./flags.js";
 import { quietLogger, remark } from "./output.js";
 import { hasEnded } from "./progress.js";
 import { runToEnd } from "./run-to-end.js";
+import { withShortRetries } from "./workspace.js";
 
 /** The flags that every resumable command has. */
 export interface ResumeFlags {
@@ -57,8 +58,6 @@ export interface Job {
   discard?(id: string): Promise<void>;
 }
 
-const RETRY_DELAY_MILLISECONDS = 500;
-
 export const conflict = (message: string) => new SpillwayError("conflict", message);
 
 export function withResumeFlags(command: Command, again: string): Command {
@@ -82,16 +81,14 @@ export class ResumableCommand {
     settings: Settings,
     database: Database,
   ) {
-    const retryDelayMilliseconds = Math.min(settings.retryDelayMilliseconds, RETRY_DELAY_MILLISECONDS);
     this.queue = createQueue({
-      ...settings,
-      retryDelayMilliseconds,
+      ...withShortRetries(settings),
       database,
       processors: [job.processor],
       logger: quietLogger,
     });
     this.#runtime = runtimeOf(this.queue);
-    this.#runtime.registry.dropBuiltIn();
+    this.#runtime.registry.runOnly([job.processor.recordType]);
     if (job.findDone) this.#runtime.registry.keepReceiptsOf(job.processor.recordType);
   }
 

@@ -1,8 +1,11 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type Command, InvalidArgumentError, Option } from "commander";
-import ownProcessors, { workflows as ownWorkflows } from "../functions/processors/index.js";
+import { type Command, type CommandOptions, InvalidArgumentError, Option } from "commander";
+import ownProcessors, {
+  migrations as ownMigrations,
+  workflows as ownWorkflows,
+} from "../functions/processors/index.js";
 import { hasCode, invalid, messageOf, SpillwayError } from "../shared/basics/errors.js";
 import type { Database, DatabaseHandle } from "../shared/database/database.js";
 import { createDatabase, sqlitePathOf } from "../shared/database/open.js";
@@ -21,8 +24,14 @@ export interface CommonOptions {
 }
 
 /** A subcommand that works on the queue, with the options that they all have. */
-export function queueCommand(program: Command, name: string, description: string, examples: string[]): Command {
-  return withExamples(program.command(name).description(description), examples)
+export function queueCommand(
+  program: Command,
+  name: string,
+  description: string,
+  examples: string[],
+  options?: CommandOptions,
+): Command {
+  return withExamples(program.command(name, options).description(description), examples)
     .addOption(
       new Option("--processors <file>", "a module whose default export is the list of processors").env(
         "SPILLWAY_PROCESSORS",
@@ -52,19 +61,22 @@ export function positiveNumber(text: string): number {
 
 export const listOf = (text: string | undefined) => text?.split(",").map((name) => name.trim());
 
-/** The module's default export is its processors. It may export `workflows` too. */
+/** The module's default export is its processors. It may export `workflows` and `migrations` too. */
 export async function loadProcessors(
   file: string | undefined,
-): Promise<Pick<QueueOptions, "processors" | "workflows">> {
-  if (!file) return { processors: ownProcessors, workflows: ownWorkflows };
+): Promise<Pick<QueueOptions, "processors" | "workflows" | "migrations">> {
+  // A gate must not pass because the module was not named, and this package's own list is empty.
+  const migrations = ownMigrations.length > 0 ? ownMigrations : undefined;
+  if (!file) return { processors: ownProcessors, workflows: ownWorkflows, migrations };
   const imported = await import(pathToFileURL(resolve(file)).href).catch((error) => {
     throw invalid("--processors", `Cannot load ${file}. ${messageOf(error)}`);
   });
   // As TypeScript compiles a module to CommonJS, its exports are all inside the default one.
   const loaded = imported.default?.__esModule ? imported.default : imported;
-  if (!Array.isArray(loaded.default))
+  const { default: processors = loaded.migrations && [] } = loaded;
+  if (!Array.isArray(processors))
     throw invalid("--processors", `The default export of ${file} must be an array of processors`);
-  return { processors: loaded.default, workflows: loaded.workflows };
+  return { processors, workflows: loaded.workflows, migrations: loaded.migrations };
 }
 
 export function isNewSqliteFile({ connectionString }: Settings): boolean {
@@ -109,6 +121,13 @@ export async function withQueue<Result>(
       error.message += " To use your own processors, name their module in --processors or SPILLWAY_PROCESSORS.";
     throw error;
   });
+}
+
+const RETRY_DELAY_MILLISECONDS = 500;
+
+/** For a command that runs a task while someone waits for it. */
+export function withShortRetries(settings: Settings): Settings {
+  return { ...settings, retryDelayMilliseconds: Math.min(settings.retryDelayMilliseconds, RETRY_DELAY_MILLISECONDS) };
 }
 
 /** What looking a table up needs of a context. */

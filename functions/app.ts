@@ -1,4 +1,4 @@
-import processors, { workflows } from "./processors/index.js";
+import processors, { migrations, workflows } from "./processors/index.js";
 import { registerFunctions } from "./register.js";
 
-registerFunctions({ processors, workflows });
+registerFunctions({ processors, workflows, migrations });

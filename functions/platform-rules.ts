@@ -52,14 +52,14 @@ function toMilliseconds(timeSpan: string): number {
   return (((Number(days) * 24 + Number(hours)) * 60 + Number(minutes)) * 60 + Number(seconds)) * 1000;
 }
 
-export function longestDrain({ settings, processors }: Queue): number {
-  return settings.drainBudgetMilliseconds + longestTimeout(settings, processors) + MARGIN_MILLISECONDS;
+export function longestDrain(queue: Queue): number {
+  return queue.settings.drainBudgetMilliseconds + longestTimeout(queue) + MARGIN_MILLISECONDS;
 }
 
 /** At `functionTimeout` the host restarts the whole worker, which every task in it would count as a crash. */
 export function requireDrainToFit(queue: Queue, environment: NodeJS.ProcessEnv): void {
-  const { settings, processors } = queue;
-  const longest = longestTimeout(settings, processors);
+  const { settings } = queue;
+  const longest = longestTimeout(queue);
   const needed = longestDrain(queue);
   const allowed = functionTimeout(environment);
   if (needed <= toMilliseconds(allowed)) return;

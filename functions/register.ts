@@ -28,6 +28,7 @@ export interface RegisteredFunctions {
 export function registerFunctions({
   processors,
   workflows,
+  migrations,
   logger,
   telemetry,
   credential,
@@ -43,7 +44,7 @@ export function registerFunctions({
   refuseSqliteOnAzure(settings.connectionString, environment);
   const client = telemetry ?? applicationInsights(environment, credential);
   const database = createDatabase(settings.connectionString, { credential });
-  const queue = createQueue({ ...settings, database, processors, workflows, logger, telemetry: client });
+  const queue = createQueue({ ...settings, database, processors, workflows, migrations, logger, telemetry: client });
   requireDrainToFit(queue, environment);
 
   const { wakeUpQueueName: queueName, maxWakeUps: most } = settings;

@@ -84,6 +84,13 @@ export type {
 export type { Pool, Processor, ProcessorDefinition, TransientRetry } from "./processor/types.js";
 export type { DeliveryOptions, EnqueueOptions, ListedOptions } from "./queue/enqueue.js";
 export type { ListOptions, PageOptions } from "./queue/lookups.js";
+export {
+  defineMigration,
+  type Migration,
+  type MigrationDefinition,
+  type Verification,
+} from "./queue/migrations/define.js";
+export type { StartOptions as StartMigrationsOptions } from "./queue/migrations/start.js";
 export { defineWorkflow, type Workflow } from "./queue/named-workflows.js";
 export type { PreviewOptions } from "./queue/preview.js";
 export { createQueue, type Queue, type QueueOptions } from "./queue/queue.js";
@@ -91,6 +98,8 @@ export type { RetryOptions } from "./queue/retry.js";
 export type { StateListOptions } from "./queue/saved-states.js";
 export type { TuneOptions } from "./queue/tune.js";
 export type {
+  MigrationList,
+  MigrationView,
   Paged,
   SavedState,
   ScheduleView,

@@ -1,27 +1,30 @@
-import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { invalid } from "../../shared/basics/errors.js";
+import { counted } from "../../shared/basics/text.js";
 import { sqlitePathOf } from "../../shared/database/open.js";
-import { parseConnectionString } from "../../shared/database/sqlserver/connection-string.js";
 import { readSettings, type Settings, settingsIn } from "../../shared/settings/settings.js";
 import { migrate, readSchemaStatus, readScript, SCRIPTS } from "../../shared/store/schema.js";
 import { TaskStore } from "../../shared/store/store.js";
+import type { EachOptions, Outcome } from "../each-database.js";
+import { describeDatabase, forEachDatabase, withEachFlags } from "../each-database.js";
 import { EXIT } from "../exit.js";
 import { remark, say, sayJson, sayTable } from "../output.js";
 import { isNewSqliteFile, withDatabase, withExamples } from "../workspace.js";
 
-interface Options {
+interface Options extends EachOptions {
   status?: boolean;
   print?: boolean;
   engine?: "sqlserver" | "sqlite";
-  json?: boolean;
 }
 
 export function addMigrate(program: Command): void {
-  withExamples(program.command("migrate"), ["migrate", "migrate --status", "migrate --print > for-the-dba.sql"])
-    .description("create or upgrade the schema")
+  const examples = ["migrate", "migrate --status", "migrate --each databases.txt", "migrate --print > for-the-dba.sql"];
+  withEachFlags(withExamples(program.command("migrate"), examples))
+    .description("create or upgrade the queue's schema")
     .addOption(new Option("--status", "change nothing; exit with 1 if a script is pending").conflicts("print"))
-    .option("--print", "print the scripts with your schema and table names, and do not connect")
+    .addOption(
+      new Option("--print", "print the scripts with your schema and table names, and do not connect").conflicts("each"),
+    )
     .addOption(
       new Option("--engine <engine>", "for --print; by default the connection string's, or sqlserver").choices([
         "sqlserver",
@@ -33,22 +36,32 @@ export function addMigrate(program: Command): void {
       const settings = readSettings();
       if (options.print) return print(settings, options.engine);
       if (options.engine) throw invalid("--engine", "It needs --print. The connection string says what is migrated");
+      if (options.each !== undefined) return forEachDatabase(options, settings, (own) => outcomeIn(own, options));
       if (!settingsIn(process.env).connectionString)
         remark("DataProcessing__ConnectionString is not set, so this is a local file and not your server.");
       if (options.status) return showStatus(settings, options.json);
-      const applied = await withDatabase(settings, "create", (database) => migrate(database, settings));
+      const applied = await apply(settings);
       if (options.json) return sayJson({ database: describeDatabase(settings), applied });
       for (const script of applied) say(`Applied ${script}`);
       say(`The schema is up to date in ${describeDatabase(settings)}.`);
     });
 }
 
-/** Every answer names its database, so that success on the wrong one cannot pass for an upgrade. */
-function describeDatabase({ connectionString }: Settings): string {
-  const path = sqlitePathOf(connectionString);
-  if (path) return `the SQLite file ${resolve(path)}`;
-  const { server, options } = parseConnectionString(connectionString);
-  return `${options.database ? `database '${options.database}'` : "the login's default database"} on ${server}`;
+const apply = (settings: Settings) => withDatabase(settings, "create", (database) => migrate(database, settings));
+
+async function statusOf(settings: Settings): Promise<{ applied: string[]; pending: string[] }> {
+  if (isNewSqliteFile(settings)) return { applied: [], pending: [...SCRIPTS] };
+  return withDatabase(settings, "refuse", (database) => readSchemaStatus(new TaskStore(database, settings).sql));
+}
+
+async function outcomeIn(settings: Settings, { status }: Options): Promise<Outcome> {
+  if (!status) {
+    const applied = await apply(settings);
+    return { exitCode: EXIT.ok, summary: `${counted(applied.length, "script")} applied.`, json: { applied } };
+  }
+  const { applied, pending } = await statusOf(settings);
+  const summary = `${counted(pending.length, "script")} pending.`;
+  return { exitCode: pending.length > 0 ? EXIT.failed : EXIT.ok, summary, json: { applied, pending } };
 }
 
 async function print(settings: Settings, chosen: Options["engine"]): Promise<void> {
@@ -59,9 +72,7 @@ async function print(settings: Settings, chosen: Options["engine"]): Promise<voi
 }
 
 async function showStatus(settings: Settings, json: boolean | undefined): Promise<void> {
-  const { applied, pending } = isNewSqliteFile(settings)
-    ? { applied: [], pending: [...SCRIPTS] }
-    : await withDatabase(settings, "refuse", (database) => readSchemaStatus(new TaskStore(database, settings).sql));
+  const { applied, pending } = await statusOf(settings);
   if (json) sayJson({ database: describeDatabase(settings), applied, pending });
   else {
     remark(`In ${describeDatabase(settings)}:`);

@@ -1,4 +1,4 @@
-import type { Workflow } from "../../shared/index.js";
+import type { Migration, Workflow } from "../../shared/index.js";
 import { countTo } from "./count-to.js";
 
 /** This deployment's processors. Add your own here. */
@@ -6,3 +6,6 @@ export default [countTo];
 
 /** What `defineWorkflow` gives. */
 export const workflows: Workflow[] = [];
+
+/** What `defineMigration` gives, in the order in which they are to run. */
+export const migrations: Migration[] = [];

@@ -20,7 +20,7 @@ export type Address =
   | { page: "runs"; filter: RunFilter }
   | { page: "saved states"; recordType: string | undefined }
   | { page: "task" | "workflow"; id: string }
-  | { page: "enqueue" | "schedules" };
+  | { page: "enqueue" | "schedules" | "migrations" };
 
 export function queryString(values: Record<string, string | undefined>): string {
   const given = Object.entries(values).filter((entry): entry is [string, string] => Boolean(entry[1]));
@@ -29,6 +29,7 @@ export function queryString(values: Record<string, string | undefined>): string 
 
 export const ENQUEUE_ADDRESS = "#/enqueue";
 export const SCHEDULES_ADDRESS = "#/schedules";
+export const MIGRATIONS_ADDRESS = "#/migrations";
 export const runsAddress = (filter: RunFilter = {}) => `#/workflows${queryString({ ...filter })}`;
 export const savedStatesAddress = (recordType?: string) => `#/states${queryString({ recordType })}`;
 export const listAddress = (filter: ListFilter = {}) => `#/tasks${queryString({ ...filter })}`;
@@ -38,6 +39,7 @@ export const workflowAddress = (id: string) => `#/workflows/${id}`;
 export function parseAddress(fragment: string): Address {
   if (fragment === ENQUEUE_ADDRESS) return { page: "enqueue" };
   if (fragment === SCHEDULES_ADDRESS) return { page: "schedules" };
+  if (fragment === MIGRATIONS_ADDRESS) return { page: "migrations" };
   // The id goes into the path of a request, so it may hold nothing that leads to another route.
   const [, collection, id] = /^#\/(tasks|workflows)\/([\w-]+)$/.exec(fragment) ?? [];
   if (id) return { page: collection === "tasks" ? "task" : "workflow", id };

@@ -1,4 +1,11 @@
-import { ENQUEUE_ADDRESS, listAddress, runsAddress, SCHEDULES_ADDRESS, savedStatesAddress } from "./address.js";
+import {
+  ENQUEUE_ADDRESS,
+  listAddress,
+  MIGRATIONS_ADDRESS,
+  runsAddress,
+  SCHEDULES_ADDRESS,
+  savedStatesAddress,
+} from "./address.js";
 import { hasKey, isGone, messageOf } from "./api.js";
 import { type Content, h } from "./dom.js";
 import { timeOfDay } from "./format.js";
@@ -46,6 +53,7 @@ function masthead(shown: Shown, { forgetKey }: Actions): Content {
         { "aria-label": "Main" },
         link("list", listAddress(), "Tasks"),
         link("runs", runsAddress(), "Workflows"),
+        link("migrations", MIGRATIONS_ADDRESS, "Migrations"),
         link("schedules", SCHEDULES_ADDRESS, "Schedules"),
         link("saved states", savedStatesAddress(), "State"),
         link("enqueue", ENQUEUE_ADDRESS, "Enqueue"),

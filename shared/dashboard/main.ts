@@ -1,3 +1,4 @@
+import { migrationsScreen } from "./migrations-screen.js";
 import "./styles/base.css";
 import "./styles/frame.css";
 import "./styles/forms.css";
@@ -45,6 +46,8 @@ function screenAtAddress(): Screen {
       return workflowScreen(address.id, shell);
     case "runs":
       return runsScreen(address.filter, shell);
+    case "migrations":
+      return migrationsScreen(shell);
     case "schedules":
       return schedulesScreen(shell);
     case "saved states":

@@ -1,10 +1,20 @@
 import { inBytes } from "../basics/text.js";
 import { describeChange, showRecord } from "../reporting/changes.js";
+import { messageOf, send } from "./api.js";
 import type { Content } from "./dom.js";
 import { h, type Markup } from "./dom.js";
 import { digits } from "./format.js";
 import { panel, table, warning } from "./parts.js";
+import type { Shell } from "./screen.js";
 import type { Preview } from "./wire.js";
+
+/** Undefined if there is none, and the operator has then been told why. */
+export function fetchPlan(path: string, body: object, shell: Shell): Promise<Preview | undefined> {
+  return send("POST", path, body).then(
+    (response) => response.json(),
+    (error) => shell.announce(messageOf(error)),
+  );
+}
 
 /** What it would do, and to which tables. */
 export function plan({ summary, tables, wouldFail, undoBytes }: Preview): Content {
@@ -29,7 +39,7 @@ export function plan({ summary, tables, wouldFail, undoBytes }: Preview): Conten
   ];
 }
 
-export function previewPanel(preview: Preview): Markup {
+export function previewPanel(preview: Preview, title = "Preview"): Markup {
   const { changes, rejected, reason } = preview;
   const row = (record: unknown, fate: string) =>
     h("tr", {}, h("td", {}, h("code", {}, showRecord(record))), h("td", {}, h("code", {}, fate)));
@@ -38,7 +48,7 @@ export function previewPanel(preview: Preview): Markup {
     ...rejected.map(({ record, error }) => row(record, `rejected: ${error}`)),
   ];
   return panel(
-    "Preview",
+    title,
     null,
     plan(preview),
     h("p", { class: "summary" }, reason && `${reason} `, "Nothing was changed."),

@@ -25,4 +25,5 @@ export function icon(path: string): Markup {
 }
 
 export const stateIcon = (state: State) => icon(SHAPES[state]);
-export const badge = (state: State) => h("span", { class: `badge ${state}` }, stateIcon(state), state);
+export const badge = (state: State, word: string = state) =>
+  h("span", { class: `badge ${state}` }, stateIcon(state), word);

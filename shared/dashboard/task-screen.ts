@@ -85,7 +85,7 @@ export function taskScreen(id: string, shell: Shell): Screen<Data> {
       const task = await get<Task>(`tasks/${id}`);
       const [history, rejections, partitions, stopped] = await Promise.all([
         historyPages.load(),
-        task.rejectedCount > 0 ? rejected.load() : undefined,
+        task.rejectedCount > 0 || task.state === "failed" ? rejected.load() : undefined,
         task.partitionStates ? partitionPages.load() : undefined,
         stoppedPartitions(task),
       ]);
@@ -117,7 +117,7 @@ export function taskScreen(id: string, shell: Shell): Screen<Data> {
         undo.view(task),
         speed.view(task),
         partitions && partitionsPanel(task, partitions.items, partitionPages.pager(partitions.next)),
-        rejections && rejected.view(rejections),
+        rejections && (task.rejectedCount > 0 || rejections.items.length > 0) && rejected.view(rejections),
         historyPanel(history.items, historyPages.pager(history.next)),
         panel("About", undefined, facts(task)),
         jsonPanel("Parameters", task.parameters),

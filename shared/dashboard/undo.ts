@@ -1,13 +1,13 @@
 import { counted, inBytes } from "../basics/text.js";
 import { taskAddress } from "./address.js";
-import { messageOf, send } from "./api.js";
+import { send } from "./api.js";
 import { ask } from "./dialog.js";
 import { type Content, h } from "./dom.js";
 import { moment, titleOf } from "./format.js";
 import { actionButton, panel } from "./parts.js";
-import { plan } from "./preview.js";
+import { fetchPlan, plan } from "./preview.js";
 import type { Shell } from "./screen.js";
-import type { Preview, Task } from "./wire.js";
+import type { Task } from "./wire.js";
 
 /** What a task has kept, and the button that puts it back. */
 export class UndoPanel {
@@ -33,27 +33,29 @@ export class UndoPanel {
   }
 
   async #ask(task: Task): Promise<void> {
-    const { shell } = this;
-    const path = `tasks/${task.id}/undo`;
     this.#isPlanning = true;
-    shell.redraw();
-    const planned: Preview | undefined = await send("POST", `${path}/preview`, {}).then(
-      (response) => response.json(),
-      (error) => shell.announce(messageOf(error)),
-    );
-    this.#isPlanning = false;
-    shell.redraw();
-    if (!planned) return;
-    await ask({
-      title: `Undo ${titleOf(task)}?`,
-      body: plan(planned),
-      confirm: "Undo task",
-      destructive: true,
-      async act() {
-        const { id } = await (await send("POST", path)).json();
-        shell.announce(`Undoing ${titleOf(task)}.`);
-        location.hash = taskAddress(id);
-      },
+    this.shell.redraw();
+    await offerUndo(task.id, titleOf(task), this.shell, () => {
+      this.#isPlanning = false;
+      this.shell.redraw();
     });
   }
+}
+
+/** Shows the plan of a task's undo, and asks. */
+export async function offerUndo(taskId: string, title: string, shell: Shell, onPlanned: () => void): Promise<void> {
+  const path = `tasks/${taskId}/undo`;
+  const planned = await fetchPlan(`${path}/preview`, {}, shell).finally(onPlanned);
+  if (!planned) return;
+  await ask({
+    title: `Undo ${title}?`,
+    body: plan(planned),
+    confirm: "Undo task",
+    destructive: true,
+    async act() {
+      const { id } = await (await send("POST", path)).json();
+      shell.announce(`Undoing ${title}.`);
+      location.hash = taskAddress(id);
+    },
+  });
 }

@@ -75,6 +75,17 @@ export interface Schedule {
   lastId: string | null;
 }
 
+export interface Migration {
+  name: string;
+  state: "pending" | "running" | "failed" | "done" | "skipped";
+  taskId: string | null;
+  finishedAt: string | null;
+  changed: boolean;
+  listed: boolean;
+  reason: string | null;
+  controls: ("preview" | "start" | "skip" | "undo")[];
+}
+
 export interface SavedState {
   recordType: string;
   key: string;

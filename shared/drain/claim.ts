@@ -1,16 +1,17 @@
 import { messageOf, unrecoverable } from "../basics/errors.js";
-import { isNeeded, setUp } from "../pipeline/context.js";
+import { contextFor, isNeeded, setUp } from "../pipeline/context.js";
 import { TaskChanged } from "../pipeline/identity.js";
 import { RateLimiter } from "../pipeline/rate.js";
 import { doWork } from "../pipeline/work.js";
 import { withNewFields } from "../processor/new-parameters.js";
 import { storedParameters } from "../processor/parameters.js";
 import type { Registration } from "../processor/registry.js";
-import { RetryLater, TooManyRejected } from "../processor/signals.js";
+import { RecordsAtFault, RetryLater } from "../processor/signals.js";
 import { toOverflow } from "../store/bookkeeping.js";
 import { type ClaimedTask, isOwned } from "../store/claimed-task.js";
 import type { Runtime } from "../store/runtime.js";
 import { tuned } from "../store/tuning.js";
+import { isWithin } from "../store/writes.js";
 import { admit } from "./admission.js";
 import type { DrainSignals } from "./budget.js";
 import type { ClaimReport } from "./claim-end.js";
@@ -90,7 +91,16 @@ export class Claim {
       ...inherited,
       ...runtime.toolsFor(database, task),
     };
-    if (!(await isNeeded(processor, task, tools, cleanUps))) return { kind: "completed" };
+    const { conditions } = registration;
+    const bare = contextFor(task, tools, cleanUps);
+    const completeIfAllowed = async (wasNeeded: boolean): Promise<ClaimEnd> => {
+      if (!conditions) return { kind: "completed" };
+      session.activity.enter("finish");
+      const mayStartOver = isWithin(unsaved.writes ?? "once", "restartable");
+      return { kind: (await conditions.beforeCompletion(bare, { wasNeeded, mayStartOver })) ? "completed" : "yielded" };
+    };
+    if ((await conditions?.beforeWork(bare)) === false || !(await isNeeded(processor, task, tools, cleanUps)))
+      return completeIfAllowed(false);
     const context = await setUp(processor, task, tools, cleanUps);
     signal.throwIfAborted();
     const rates = { own: processor.maxRecordsPerSecond, tuned: task.tuning.maxTotalRecordsPerSecond };
@@ -101,7 +111,7 @@ export class Claim {
       await session.advance((options) => claimed.split(end.ranges, unsaved.bookkeeping, options));
     }
     if (end.kind === "start-over") await this.#startOver(end.reason);
-    return { kind: end.kind === "exhausted" ? "completed" : "yielded" };
+    return end.kind === "exhausted" ? completeIfAllowed(true) : { kind: "yielded" };
   }
 
   /** A cause that keeps coming back would have the task run for ever, so in the end it waits for an operator. */
@@ -143,7 +153,7 @@ export class Claim {
     if (error instanceof RetryLater) return { kind: "postponed", until: error.at, reason: error.reason };
     const { activity, unsaved } = this.#live;
     const noted =
-      (error instanceof TooManyRejected && { overflow: toOverflow(error.rejections) }) ||
+      (error instanceof RecordsAtFault && { overflow: toOverflow(error.rejections) }) ||
       (error instanceof TaskChanged && { offered: error.offered, consent: undefined });
     return {
       kind: "failed",

@@ -90,7 +90,7 @@ class Drain {
     setMaxListeners(0, shutdown);
     this.#runtime = { ...runtime, store: store.until(shutdown) };
     const processors = registry.all.map(({ processor }) => processor);
-    this.#budget = new DrainBudget(settings, longestTimeout(settings, processors), shutdown, this.#wake);
+    this.#budget = new DrainBudget(settings, longestTimeout({ settings, processors }), shutdown, this.#wake);
     this.#selection = new Selection(this.#runtime);
     this.#upkeep = new Upkeep(this.#runtime, {
       repeats: options.repeats,

@@ -64,7 +64,7 @@ export class LiveClaim implements ClaimSession, Supervisor {
   }
 
   get endsWithItsSteps(): boolean {
-    return this.cleanUps.none;
+    return this.cleanUps.none && !this.registration.conditions;
   }
 
   /** The processor's code has run on the session, and may have left something on it. */

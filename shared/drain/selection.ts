@@ -75,7 +75,7 @@ export class Selection {
         break;
       this.#passedOver.delete(id);
     }
-    const recordTypes = registry.all
+    const recordTypes = registry.runnable
       .filter((entry) => this.#hasRoom(entry))
       .map(({ processor }) => processor.recordType);
     for (;;) {

@@ -72,7 +72,7 @@ export function startService(queue: Drainable, { signal, ...overrides }: Service
     const { count, latest } = failures;
     const reasons = count > 0 ? [`${counted(count, "drain")} in a row failed: ${latest}`] : [];
     if (state === "overran") reasons.push("A task was still running after DrainTimeoutSeconds. It ignores its signal.");
-    const stuck = hasOverrun(drainingSince, settings, queue.processors);
+    const stuck = hasOverrun(drainingSince, queue);
     if (stuck) reasons.push(OVERRUN);
     const status = stuck || state === "overran" ? "unhealthy" : statusAfter(count, settings.unhealthyThreshold);
     return { status, running: state === "running", failedCycles: count, reasons };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { controlRoutes } from "./control-routes.js";
 import { dashboardRoute } from "./dashboard-route.js";
+import { migrationRoutes } from "./migration-routes.js";
 import { openApiDocument } from "./openapi.js";
 import { healthStatus, overviewOf, overviewView } from "./overview.js";
 import { recurringRoutes } from "./recurring-routes.js";
@@ -12,6 +13,7 @@ export const routes: readonly Route[] = [
   ...taskRoutes,
   ...controlRoutes,
   ...recurringRoutes,
+  ...migrationRoutes,
   dashboardRoute,
   route({
     name: "health",

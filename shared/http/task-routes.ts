@@ -1,40 +1,13 @@
 import { z } from "zod";
-import { type ErrorCode, invalid, messageOf, SpillwayError } from "../basics/errors.js";
-import { lenientJson } from "../basics/json.js";
-import type { Preview } from "../pipeline/preview.js";
+import { invalid } from "../basics/errors.js";
 import { notFound } from "../queue/lookups.js";
 import { rejectionsAsCsv } from "../queue/rejections-csv.js";
 import * as requests from "../queue/requests.js";
 import { taskEvent, taskView, workflowSummary, workflowView } from "../queue/view.js";
-import { problem } from "./problem.js";
+import { answerPreview, asJson, previewView, rejection } from "./preview.js";
 import { accepted, paged, type Route, route } from "./route.js";
 
 const delivery = { runAt: requests.isoInstant.optional(), idempotencyKey: requests.idempotencyKey.optional() };
-const rejection = z.object({ position: z.int(), record: z.unknown(), error: z.string() });
-const previewView = z.object({
-  summary: z.string(),
-  tables: z.array(
-    z.object({
-      table: z.string(),
-      action: z.enum(["update", "delete", "insert", "archive"]),
-      rows: z.int(),
-      exact: z.boolean(),
-    }),
-  ),
-  wouldFail: z.string().nullable(),
-  undoBytes: z.int().nullable(),
-  totalCount: z.int().nullable(),
-  readCount: z.int(),
-  changes: z.array(z.object({ before: z.unknown(), after: z.unknown() })),
-  rejected: z.array(rejection),
-  stoppedEarly: z.boolean(),
-  reason: z.string().nullable(),
-});
-/** What a preview meets in a processor is its answer, and no fault of the host's. */
-const PROCESSORS_FAULTS: ErrorCode[] = ["unrecoverable", "invalid-processor", "transaction-ended"];
-
-const asJson = (preview: Preview) =>
-  new Response(lenientJson(preview), { headers: { "content-type": "application/json" } });
 
 function keyOf(request: Request, inBody: string | undefined): string | undefined {
   const inHeader = request.headers.get("idempotency-key") ?? undefined;
@@ -85,11 +58,7 @@ export const taskRoutes: Route[] = [
     summary: "Show what a task would do to its first records, and change nothing",
     body: requests.previewOptions.extend({ recordType: requests.recordType }),
     success: { status: 200, schema: previewView },
-    handle: ({ queue, body: { recordType, ...options } }) =>
-      queue.preview(recordType, options).then(asJson, (error) => {
-        if (error instanceof SpillwayError && !PROCESSORS_FAULTS.includes(error.code)) throw error;
-        return problem(422, `The task would fail: ${messageOf(error)}`);
-      }),
+    handle: ({ queue, body: { recordType, ...options } }) => answerPreview(queue.preview(recordType, options)),
   }),
   route({
     name: "undoTask",

@@ -31,7 +31,11 @@ export class CleanUps {
 type ContextTask = Pick<StoredTask, "id" | "parameters" | "partition" | "scheduledFor">;
 export type Tools = Omit<Context, "taskId" | "parameters" | "partition" | "scheduledFor" | "scope" | "defer">;
 
-function contextFor({ id, parameters, partition, scheduledFor }: ContextTask, tools: Tools, { defer }: CleanUps) {
+export function contextFor(
+  { id, parameters, partition, scheduledFor }: ContextTask,
+  tools: Tools,
+  { defer }: CleanUps,
+) {
   return {
     taskId: id,
     parameters: parameters === null ? undefined : JSON.parse(parameters),

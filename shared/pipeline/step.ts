@@ -53,7 +53,7 @@ export interface ClaimSession {
   readonly sliceOver: AbortSignal;
   /** Whether to leave a step's statement to `checkpoint`. */
   readonly takesStatements: boolean;
-  /** No clean-up has been registered. */
+  /** No clean-up has been registered, and completion has no condition. */
   readonly endsWithItsSteps: boolean;
   /** The claim's time so far, in milliseconds, as its timeout counts it. */
   elapsed(): number;

@@ -82,13 +82,15 @@ export function invalidProcessor(recordType: unknown, reason: string): SpillwayE
   return new SpillwayError("invalid-processor", `Processor '${String(recordType)}' is invalid. ${reason}`);
 }
 
+/** In words. Undefined if it is a sound processor. */
+export function faultsIn(definition: unknown): string | undefined {
+  const { error } = definitionSchema.safeParse(definition);
+  return error && describeProblems(problemsOf(error));
+}
+
 export function checkProcessor(definition: unknown): asserts definition is Processor {
-  const checked = definitionSchema.safeParse(definition);
-  if (checked.success) return;
-  throw invalidProcessor(
-    (definition as Processor | null)?.recordType,
-    `${describeProblems(problemsOf(checked.error))}.`,
-  );
+  const faults = faultsIn(definition);
+  if (faults) throw invalidProcessor((definition as Processor | null)?.recordType, `${faults}.`);
 }
 
 export function defineProcessor<

@@ -61,6 +61,8 @@ export interface Walked<Parameters = unknown, Scope = unknown> {
   /** True only if going on from `cursor` gives no record that came before `checkpoint`. It lets a retry skip ahead. */
   isAtOrPast?(cursor: string, checkpoint: string, context: Context<Parameters, Scope>): Awaitable<boolean>;
   lifecycle?: Lifecycle<Parameters, Scope> | undefined;
+  /** Stands for the options that it was made with, so that a migration can tell that they have been edited. */
+  digest?: string;
 }
 
 export interface Source<Item, Parameters = unknown, Scope = unknown> extends Walked<Parameters, Scope> {
@@ -82,4 +84,6 @@ export interface Sink<Item, Parameters = unknown, Scope = unknown> {
   /** Where it writes, if not through `context.database`. */
   database?: Database | undefined;
   lifecycle?: Lifecycle<Parameters, Scope>;
+  /** As that of a source. */
+  digest?: string;
 }

@@ -2,8 +2,20 @@ import type { z } from "zod";
 import { messageOf, UnknownRecordTypeError } from "../basics/errors.js";
 import { findJsonFault } from "../basics/json.js";
 import { parseSettings, type Settings } from "../settings/settings.js";
+import type { Context } from "./context.js";
 import { checkProcessor, invalidProcessor, OVERRIDES } from "./define.js";
 import type { Processor } from "./types.js";
+
+/** Conditions on a task that lie outside its processor. Each is given a context with no scope, and may throw as that may. */
+export interface Conditions {
+  /** First in each claim. On false the work is left out. */
+  beforeWork(context: Context): Promise<boolean>;
+  /** In each claim that finds the work done. On false the task yields, and is asked again. */
+  beforeCompletion(context: Context, work: { wasNeeded: boolean; mayStartOver: boolean }): Promise<boolean>;
+}
+
+/** A processor that the queue adds by itself. */
+export type BuiltIn = Pick<Registration, "processor" | "keepsReceipts" | "conditions">;
 
 export interface Registration {
   processor: Processor;
@@ -13,6 +25,7 @@ export interface Registration {
   keepsReceipts?: boolean | undefined;
   /** Spillway's own, which no list of record types shows, and no request may name. */
   isBuiltIn?: boolean | undefined;
+  conditions?: Conditions | undefined;
 }
 
 // SQL Server ignores trailing spaces when it compares, so a row that it matches must match here too.
@@ -21,20 +34,26 @@ const keyOf = (recordType: string) => recordType.trimEnd().toLowerCase();
 export class Registry {
   readonly #byKey = new Map<string, Registration>();
 
-  constructor(processors: readonly Processor[], settings: Settings, builtIn: readonly Processor[] = []) {
-    for (const processor of builtIn)
-      this.#byKey.set(keyOf(processor.recordType), {
-        processor,
-        settings: settingsFor(processor, settings),
-        isBuiltIn: true,
-      });
+  #runnable: Set<string> | undefined;
+
+  constructor(processors: readonly Processor[], settings: Settings, builtIn: readonly BuiltIn[] = []) {
     if (!Array.isArray(processors)) throw new TypeError("Expected `processors` to be an array of processors.");
-    for (const processor of processors) {
+    const entries = [
+      ...builtIn.map((entry) => ({ ...entry, isBuiltIn: true })),
+      ...processors.map((processor) => ({ processor })),
+    ];
+    for (const entry of entries) {
+      const { processor } = entry;
       checkProcessor(processor);
       this.#refuseClashes(processor);
-      this.#byKey.set(keyOf(processor.recordType), { processor, settings: settingsFor(processor, settings) });
+      this.#byKey.set(keyOf(processor.recordType), { ...entry, settings: settingsFor(processor, settings) });
     }
-    for (const processor of processors) this.#applyWrapping(processor, settings);
+    for (const { processor } of entries) this.#applyWrapping(processor, settings);
+  }
+
+  /** Those whose tasks a drain takes. */
+  get runnable(): Registration[] {
+    return [...this.#byKey].flatMap(([key, entry]) => (this.#runnable?.has(key) === false ? [] : entry));
   }
 
   get all(): Registration[] {
@@ -55,9 +74,9 @@ export class Registry {
     return found;
   }
 
-  /** For a command, which runs its own task and no other. */
-  dropBuiltIn(): void {
-    for (const [key, { isBuiltIn }] of this.#byKey) if (isBuiltIn) this.#byKey.delete(key);
+  /** For a command, which runs its own tasks and no others. */
+  runOnly(recordTypes: readonly string[]): void {
+    this.#runnable = new Set(recordTypes.map(keyOf));
   }
 
   keepReceiptsOf(recordType: string): void {
@@ -66,8 +85,9 @@ export class Registry {
 
   #applyWrapping({ recordType, wraps }: Processor, settings: Settings): void {
     if (!wraps) return;
-    const inner = this.find(wraps.recordType)?.processor;
-    if (!inner) throw invalidProcessor(recordType, `It needs '${wraps.recordType}'. Add that to the processors.`);
+    const { processor: inner, isBuiltIn } = this.find(wraps.recordType) ?? {};
+    if (!inner || isBuiltIn)
+      throw invalidProcessor(recordType, `It needs '${wraps.recordType}'. Add that to the processors.`);
     const processor = wraps.wrap(inner);
     checkProcessor(processor);
     if (processor.recordType !== inner.recordType)
@@ -78,9 +98,8 @@ export class Registry {
   #refuseClashes({ recordType, pool, schedule, parameters }: Processor): void {
     if (this.find(recordType)) throw invalidProcessor(recordType, "Another processor has the same record type.");
     if (
-      this.all.some(
-        ({ processor }) => pool && processor.pool?.name === pool.name && processor.pool.limit !== pool.limit,
-      )
+      pool &&
+      this.all.some(({ processor }) => processor.pool?.name === pool.name && processor.pool.limit !== pool.limit)
     ) {
       throw invalidProcessor(recordType, `Another processor gives the pool '${pool?.name}' a different limit.`);
     }

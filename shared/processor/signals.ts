@@ -43,13 +43,21 @@ export class TaskFault extends SpillwayError {
   }
 }
 
-/** A page has passed `maxRejected`. It rolls back, so its bad records travel with the error. */
-export class TooManyRejected extends SpillwayError {
+/** A failure that lists records which are stored nowhere else. They show as the task's rejected ones until it goes on. */
+export class RecordsAtFault extends SpillwayError {
   constructor(
     message: string,
     readonly rejections: readonly Rejection[],
+    details?: ErrorDetails,
   ) {
-    super("unrecoverable", message, { options: ["maxRejected"] });
+    super("unrecoverable", message, details);
+  }
+}
+
+/** A page has passed `maxRejected`, and rolls back. */
+export class TooManyRejected extends RecordsAtFault {
+  constructor(message: string, rejections: readonly Rejection[]) {
+    super(message, rejections, { options: ["maxRejected"] });
   }
 }
 

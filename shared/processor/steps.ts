@@ -82,6 +82,8 @@ export interface Change {
 export interface Steps extends Walked {
   /** With false, a step has no transaction and holds no lock. It is repeated after a crash, so that must be safe. */
   transactional?: boolean | undefined;
+  /** The same steps for a migration: they keep an undo unless they cannot, or it would be very large. */
+  withUndo?: (() => Steps) | undefined;
   step(context: StepContext): Promise<StepTaken | StepToTake | StepTooLarge>;
   /** Counts for about this long, and estimates the rest. It may write only to temporary tables, and has no transaction. */
   forecast?(context: Omit<StepContext, "cursor" | "limit">, milliseconds: number): Promise<Forecast | undefined>;

@@ -178,5 +178,5 @@ export async function remove(runtime: Runtime, id: string): Promise<void> {
 async function afterwards({ log, store }: Runtime, action: string, subject: string): Promise<void> {
   log.info(`An operator asked to ${action} ${subject}.`);
   // So that its dependents show the change at once. If this fails, the next drain does it.
-  await store.settle().catch(() => false);
+  if (!store.inTransaction) await store.settle().catch(() => false);
 }

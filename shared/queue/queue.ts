@@ -20,6 +20,9 @@ import { control, remove } from "./controls.js";
 import { type DeliveryOptions, type EnqueueOptions, enqueue, enqueueMany, type ListedOptions } from "./enqueue.js";
 import { rejectedAsSource } from "./excerpt.js";
 import { getTask, getWorkflow, history, type ListOptions, list, type PageOptions, rejected } from "./lookups.js";
+import { checkList, type Migration } from "./migrations/define.js";
+import { builtInFor, Migrations } from "./migrations/migrations.js";
+import type { StartOptions } from "./migrations/start.js";
 import { NamedWorkflows, type Workflow } from "./named-workflows.js";
 import { type PreviewOptions, preview } from "./preview.js";
 import type { RetryOptions } from "./retry.js";
@@ -28,7 +31,16 @@ import { listSchedules, runSchedule, setSchedulePaused, timetableOf } from "./sc
 import { type TuneOptions, tune } from "./tune.js";
 import { previewUndo, undo } from "./undo.js";
 import { undoProcessor } from "./undo-steps.js";
-import type { Paged, SavedState, ScheduleView, TaskEvent, TaskView, WorkflowSummary, WorkflowView } from "./view.js";
+import type {
+  MigrationList,
+  Paged,
+  SavedState,
+  ScheduleView,
+  TaskEvent,
+  TaskView,
+  WorkflowSummary,
+  WorkflowView,
+} from "./view.js";
 import { listWorkflows, type WorkflowListOptions } from "./workflow-runs.js";
 import { type EnqueuedWorkflow, enqueueWorkflow, type WorkflowDefinition } from "./workflows.js";
 
@@ -38,6 +50,8 @@ export interface QueueOptions extends Partial<Settings> {
   processors: readonly Processor[];
   /** What `defineWorkflow` gives. */
   workflows?: readonly Workflow[] | undefined;
+  /** What `defineMigration` gives, in the order in which they are to run. */
+  migrations?: readonly Migration[] | undefined;
   /** The console by default. Inside an Azure function, the invocation's context is used instead. */
   logger?: Logger | undefined;
   telemetry?: Telemetry | undefined;
@@ -56,6 +70,7 @@ export interface Queue {
   readonly settings: Settings;
   readonly processors: readonly Processor[];
   readonly workflows: readonly Workflow[];
+  readonly migrations: readonly Migration[] | undefined;
   readonly database: Database;
   readonly log: Logger;
 
@@ -127,22 +142,35 @@ export interface Queue {
   /** Enqueues now what a tick would, and resolves to the id of that task or workflow. */
   runSchedule(name: string): Promise<string>;
 
+  /** The list in its order, and then any others that this database has on record. */
+  listMigrations(): Promise<MigrationList>;
+  /** Enqueues those that are not done, up to this name, and retries any that has failed. A drain runs them. */
+  startMigrations(name?: string, options?: StartOptions): Promise<MigrationList>;
+  /** Rejects unless it is done or skipped. */
+  requireMigration(name: string): Promise<void>;
+  /** Marks it as not needed in this database, for good. */
+  skipMigration(name: string): Promise<MigrationList>;
+  /** By default, of the one that would run next. */
+  previewMigration(name?: string, options?: Pick<PreviewOptions, "limit">): Promise<Preview>;
+
   /** Runs due tasks until none is left or the budget is spent. A processor's failure does not reject it. */
   drain(options?: DrainOptions): Promise<DrainReport>;
   /** Never rejects. `statusOnly` leaves out the counts, which cost more. */
   health(options?: { statusOnly?: boolean }): Promise<Health>;
 }
 
-const runtimes = new WeakMap<Queue, Runtime>();
+const insides = new WeakMap<Queue, { runtime: Runtime; migrations: Migrations }>();
 
-/** For the command line, which does more with a task of its own than the queue's methods allow. */
-export const runtimeOf = (queue: Queue) => runtimes.get(queue) as Runtime;
+/** For the command line, which does more with tasks of its own than the queue's methods allow. */
+export const runtimeOf = (queue: Queue) => insides.get(queue)?.runtime as Runtime;
+export const migrationsOf = (queue: Queue) => insides.get(queue)?.migrations as Migrations;
 
 /** Checks the settings and the processors. It does not touch the database. */
 export function createQueue({
   database: opened,
   processors,
   workflows = [],
+  migrations: defined,
   logger = consoleLogger,
   telemetry,
   ...given
@@ -153,9 +181,11 @@ export function createQueue({
   const log = invocationLogger(logger);
   const database = chooseDatabase(opened, given.connectionString, log);
   const store = new TaskStore(database, settings);
+  const listed = defined === undefined ? undefined : checkList(defined);
+  const builtIn = [{ processor: undoProcessor(store) }, ...builtInFor(listed ?? [], { store, settings })];
   const runtime: Runtime = {
     store,
-    registry: new Registry(processors, settings, [undoProcessor(store)]),
+    registry: new Registry(processors, settings, builtIn),
     settings,
     log,
     reporter: new Reporter(telemetry),
@@ -164,6 +194,7 @@ export function createQueue({
   };
   const named = new NamedWorkflows(workflows, runtime.registry);
   runtime.timetable = timetableOf(runtime, workflows);
+  const migrations = new Migrations(runtime, listed);
   const monitor = new HealthMonitor(runtime);
   const controlBy =
     (action: Control) =>
@@ -173,6 +204,7 @@ export function createQueue({
     settings,
     processors,
     workflows,
+    migrations: defined,
     database,
     log,
     enqueue: (type: string | Processor, options?: EnqueueOptions) => enqueue(runtime, type, options),
@@ -187,6 +219,11 @@ export function createQueue({
     pauseSchedule: (name) => setSchedulePaused(runtime, name, true),
     resumeSchedule: (name) => setSchedulePaused(runtime, name, false),
     runSchedule: (name) => runSchedule(runtime, name),
+    listMigrations: () => migrations.list(),
+    startMigrations: (name, options) => migrations.start(name, options),
+    requireMigration: (name) => migrations.require(name),
+    skipMigration: (name) => migrations.skip(name),
+    previewMigration: (name, options) => migrations.preview(name, options),
     preview: (type: string | Processor, options?: PreviewOptions) => preview(runtime, type, options),
     get: (id) => getTask(runtime, id),
     getWorkflow: (id) => getWorkflow(runtime, id),
@@ -214,6 +251,6 @@ export function createQueue({
       }
     },
   };
-  runtimes.set(queue, runtime);
+  insides.set(queue, { runtime, migrations });
   return queue;
 }

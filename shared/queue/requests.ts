@@ -145,3 +145,8 @@ export const retryOptions = z.strictObject({
   repeatWrites: z.boolean().optional().describe("Go back although that may write something a second time"),
 });
 export const workflowRetryOptions = retryOptions.pick({ repeatWrites: true });
+
+/** As for a retry, of the first migration that has failed. */
+export const startOptions = retryOptions.extend({
+  cursor: z.null().optional().describe("Null starts it from the beginning"),
+});

@@ -14,6 +14,7 @@ import { summed } from "../processor/table-changes.js";
 import type { Processor } from "../processor/types.js";
 import { openKeptRows } from "../store/kept-rows.js";
 import { readKeptShapes } from "../store/statements/kept-rows.js";
+import { saveUndone } from "../store/statements/migrations.js";
 import type { UndoResult } from "../store/statements/undos.js";
 import { countUndone, endUndoing, readUndo } from "../store/statements/undos.js";
 import type { TaskStore } from "../store/store.js";
@@ -66,7 +67,10 @@ class Undoing {
     if ("retryWith" in taken) return taken;
     const sums = await count({ restored: taken.completedCount, conflicts: taken.findings?.length ?? 0 });
     context.setResult(sums);
-    if (taken.nextCursor === null) await store.run(endUndoing, this.of.taskId, sums);
+    const isLast = taken.nextCursor === null;
+    if (isLast) await store.run(endUndoing, this.of.taskId, sums);
+    if (isLast || before.restored + before.conflicts === 0)
+      await store.run(saveUndone, this.of.taskId, isLast && sums.conflicts === 0 ? "wholly" : "partly");
     return taken;
   }
 

@@ -14,6 +14,7 @@ import { hasStopped } from "../store/task.js";
 import { enqueue } from "./enqueue.js";
 import { lookAt } from "./look.js";
 import { requireTask } from "./lookups.js";
+import { requireNoOtherHalfDone } from "./migrations/line-up.js";
 import type { PreviewOptions } from "./preview.js";
 import { rehearse } from "./preview.js";
 import { previewOptions } from "./requests.js";
@@ -61,6 +62,7 @@ export async function undo(runtime: Runtime, given: string): Promise<string> {
   await lookAt(runtime, processor, { parameters: JSON.stringify(parameters) }, () => undefined).catch(asRefusal(id));
 
   const undoTaskId = await store.transactOnce(async (sql) => {
+    await requireNoOtherHalfDone(sql, task);
     await lockUndos(sql, [id]);
     const { undoTask } = await requireUndo(sql, task);
     if (undoTask && isRetryable(undoTask)) await applyControl(sql, [undoTask.id], "retry", "task");

@@ -105,6 +105,19 @@ export const savedState = z.object({
   savedBy: z.guid().nullable().describe("The task that saved it, or null for an operator"),
 });
 
+export const migrationView = z.object({
+  name: z.string(),
+  state: z.enum(["pending", "running", "failed", "done", "skipped"]),
+  taskId: z.guid().nullable(),
+  finishedAt: time.nullable(),
+  changed: z.boolean().describe("It is done, and its code is no longer the code that ran"),
+  listed: z.boolean().describe("False for one that is on record, and not in this host's list"),
+  reason: z.string().nullable().describe("Why it is not done, in words"),
+  controls: z.array(z.enum(["preview", "start", "skip", "undo"])).describe("Those that would do something now"),
+});
+
+export const migrationList = z.object({ items: z.array(migrationView) });
+
 export const taskEvent = z.object({ at: time, kind: z.enum(EVENT_KINDS), message: z.string() });
 
 /** The same JSON in the library, over HTTP and from the command line. */
@@ -115,6 +128,8 @@ export type TaskEvent = z.output<typeof taskEvent>;
 
 export type WorkflowSummary = z.output<typeof workflowSummary>;
 export type ScheduleView = z.output<typeof scheduleView>;
+export type MigrationView = z.output<typeof migrationView>;
+export type MigrationList = z.output<typeof migrationList>;
 export type SavedState = z.output<typeof savedState>;
 
 export interface Paged<Item> {

@@ -19,6 +19,7 @@ export const SCRIPTS = [
   "007_AddRecurringWork.sql",
   "008_AddSafeRetries.sql",
   "009_AddKeptRows.sql",
+  "010_AddMigrations.sql",
 ] as const;
 
 export interface SchemaStatus {

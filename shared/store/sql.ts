@@ -36,6 +36,7 @@ function tablesOf(dialect: Dialect) {
     undos: dialect.table("Undos"),
     keptEntries: dialect.table("KeptEntries"),
     keptRows: dialect.table("KeptRows"),
+    migrations: dialect.table("Migrations"),
     heartbeat: dialect.table("Heartbeat"),
     scripts: dialect.table("Scripts"),
   };

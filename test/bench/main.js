@@ -6,6 +6,7 @@ const BENCHMARKS = [
   "graph",
   "ranges",
   "undo",
+  "migrations",
   "copy",
   "narrow-copy",
   "sync",

@@ -24,7 +24,8 @@ const operate =
   (stop, goOn) =>
   async ({ queue, task, random, later }) => {
     const id = task.partitionOf ?? task.id;
-    if (LIVE_RECORD_TYPES.includes(task.recordType) && stop === "cancel") return false;
+    const isLive = LIVE_RECORD_TYPES.includes(task.recordType) || task.recordType.startsWith("Migration:");
+    if (isLive && stop === "cancel") return false;
     // The task may have ended, or another control may have got there first. Any other error fails the run.
     const attempt = (control) =>
       queue[control](id).then(

@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { numbersUpTo } from "../support/numbers.js";
+import { migratedTable } from "./migrations.js";
 import { SYNC_RECORD_TYPES, syncedTables } from "./sync.js";
 import { isPurged } from "./table-processors.js";
 
@@ -161,7 +162,11 @@ export async function startLiveTables(scratch, queue, randomStream) {
     );
   }
   const tools = { scratch, queue, randomStream, honoursHints };
-  const tables = [...Object.keys(KINDS).map((type) => new LiveTable(type, tools)), ...syncedTables(tools)];
+  const tables = [
+    ...Object.keys(KINDS).map((type) => new LiveTable(type, tools)),
+    ...syncedTables(tools),
+    migratedTable(tools),
+  ];
   for (const table of tables) await table.create();
   const [enough, giveUp] = [new AbortController(), new AbortController()];
   const running = tables.map((table) =>

@@ -10,6 +10,7 @@ import { auditExports, exportProcessors } from "./exports.js";
 import { chooseFault } from "./faults.js";
 import { startWorkers } from "./fleet.js";
 import { LIVE_RECORD_TYPES, startLiveTables } from "./live-tables.js";
+import { chaosMigrations } from "./migrations.js";
 import { chaosProcessors } from "./processors.js";
 import { tableProcessors } from "./table-processors.js";
 import { addWorkflow } from "./workload.js";
@@ -32,7 +33,7 @@ const longestGap = Number(options.gap ?? (engine === "sqlite" ? 200 : 800));
 /** For the work to end after the last fault. Only a guard against a hang: a small server shared with tests is slow. */
 const PATIENCE_MILLISECONDS = engine === "sqlite" ? 180_000 : 600_000;
 const FEWEST_READY_TASKS = 12;
-const READY_IN_WORKFLOWS = `Standing = 'queued' AND RecordType NOT IN ('${LIVE_RECORD_TYPES.join("', '")}')`;
+const READY_IN_WORKFLOWS = `Standing = 'queued' AND RecordType NOT IN ('${LIVE_RECORD_TYPES.join("', '")}') AND RecordType NOT LIKE 'Migration:%'`;
 
 /** Whole numbers below a bound, from the seed. Work and faults have a stream each, so timing shifts neither. */
 function randomStream(name) {
@@ -50,7 +51,8 @@ const processors = [
   ...exportProcessors(ledger, scratch.folder),
   ...tableProcessors(),
 ];
-const queue = spillway.createQueue({ database, schemaName, processors, logger: loggerFrom(() => {}) });
+const migrations = chaosMigrations(ledger);
+const queue = spillway.createQueue({ database, schemaName, processors, migrations, logger: loggerFrom(() => {}) });
 const workers = await startWorkers(scratch, {
   count: 3,
   ledger,

@@ -3,6 +3,7 @@ import { createQueue, openDatabase, readSettings, startService } from "../../dis
 import { loggerFrom } from "../../dist/shared/reporting/logging.js";
 import { watchForDeadlocks } from "./deadlocks.js";
 import { exportProcessors } from "./exports.js";
+import { chaosMigrations } from "./migrations.js";
 import { chaosProcessors } from "./processors.js";
 import { tableProcessors } from "./table-processors.js";
 
@@ -14,8 +15,11 @@ const processors = [
   ...exportProcessors(process.env.CHAOS_LEDGER, process.env.CHAOS_FOLDER),
   ...tableProcessors({ withoutLock: process.env.CHAOS_WITHOUT_LOCK === "true" }),
 ];
+const migrations = chaosMigrations(process.env.CHAOS_LEDGER);
 const stopped = once(process, "disconnect");
-const service = startService(createQueue({ ...settings, database, processors, logger: loggerFrom(() => {}) }));
+const service = startService(
+  createQueue({ ...settings, database, processors, migrations, logger: loggerFrom(() => {}) }),
+);
 process.send("ready");
 await stopped;
 await service.stop();

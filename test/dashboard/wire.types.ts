@@ -3,6 +3,7 @@ import type * as wire from "../../shared/dashboard/wire.js";
 import type { Overview } from "../../shared/http/overview.js";
 import type { problemView } from "../../shared/http/problem.js";
 import type {
+  MigrationView,
   Paged,
   Preview,
   Rejection,
@@ -22,6 +23,7 @@ export type Agreement = [
   Fits<WorkflowView, wire.Workflow>,
   Fits<WorkflowSummary, wire.WorkflowRun>,
   Fits<ScheduleView, wire.Schedule>,
+  Fits<MigrationView, wire.Migration>,
   Fits<SavedState, wire.SavedState>,
   Fits<TaskEvent, wire.HistoryEntry>,
   Fits<Rejection, wire.Rejection>,

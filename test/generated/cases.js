@@ -71,7 +71,27 @@ const change = fc.record({
   writes: fc.array(fc.record({ row: upTo(30, 0), sameColumn: fc.boolean() }), { maxLength: 3 }),
 });
 
+const migrations = fc.record({
+  kind: oneOf("migrations"),
+  kinds: fc.array(oneOf("steps", "steps", "run", "sink"), { minLength: 3, maxLength: 4 }),
+  verifies: fc.boolean(),
+  /** What is done by which host, to which migration. A drain follows each, whose session may end after so many requests. */
+  events: fc.array(
+    fc.record({
+      kind: oneOf(
+        ...["start", "start", "start", "start", "undo", "undo", "cancel", "cancel", "retry"],
+        ...["remove", "pause", "start over", "skip", "prune"],
+      ),
+      byOlder: oneOf(false, false, true),
+      which: upTo(3, 0),
+      requests: fc.oneof(upTo(30, 0), upTo(150, 0), fc.constant(Infinity)),
+    }),
+    { minLength: 1, maxLength: 10, size: "max" },
+  ),
+});
+
 const work = fc.oneof(
+  { weight: 2, arbitrary: migrations },
   { weight: 4, arbitrary: change },
   { weight: 2, arbitrary: fc.record({ kind: oneOf("update"), set: oneOf("N = N + 1", "N = 7", "Price = N"), where }) },
   { weight: 1, arbitrary: fc.record({ kind: oneOf("purge"), archive: fc.boolean(), where }) },

@@ -5,8 +5,9 @@ import { runChange } from "./changes.js";
 import { runCommand } from "./commands.js";
 import { Data } from "./data.js";
 import { crashable, runTask } from "./history.js";
+import { runMigrations } from "./migrations.js";
 
-const RUNNERS = { command: runCommand, change: runChange };
+const RUNNERS = { command: runCommand, change: runChange, migrations: runMigrations };
 
 /** A product that refuses everything would pass every case. */
 export const MOST_REFUSED = { cases: 0.05, retries: 0.35 };

@@ -643,6 +643,18 @@ INSERT INTO [DataProcessor].[DataTaskRequests] (DataTaskId, CreatedAt, RecordTyp
 
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) VALUES (CAST(@v0 AS uniqueidentifier));
 
+-- ==== replaceDependencies (statements/insert.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE t SET Blocked = @blocked, SkippedBy = NULL FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+DELETE t FROM [DataProcessor].[DataTaskRequestsDependencies] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier);
+COMMIT TRANSACTION;
+
+INSERT INTO [DataProcessor].[DataTaskRequestsDependencies] (DataTaskId, DependsOnId, Satisfied) VALUES (CAST(@v0 AS uniqueidentifier), CAST(@v1 AS uniqueidentifier), 0);
+
+INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) VALUES (CAST(@v0 AS uniqueidentifier));
+
 -- ==== deleteSomeDiscarded (statements/kept-rows.ts) ====
 
 SELECT EntryId FROM [DataProcessor].[DataTaskRequestsKeptEntries] WITH (READCOMMITTEDLOCK, READPAST) WHERE DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier)
@@ -785,6 +797,57 @@ WHERE Standing IN ('queued', 'split')
     OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
     OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
+
+-- ==== lockMigrations (statements/migrations.ts) ====
+
+UPDATE t SET Stage = Stage FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = '*';
+
+-- ==== readMigrations (statements/migrations.ts) ====
+
+SELECT m.NameKey, m.Name, m.Stage, m.DataTaskId, m.Follows, m.Code, m.Undone, u.Standing, u.UndoTaskId,
+  COALESCE(m.SkippedAt, r.FinishedAt) AS FinishedAt
+FROM [DataProcessor].[DataTaskRequestsMigrations] m LEFT JOIN [DataProcessor].[DataTaskRequestsReceipts] r WITH (FORCESEEK) ON r.DataTaskId = m.DataTaskId
+  LEFT JOIN [DataProcessor].[DataTaskRequestsUndos] u WITH (READUNCOMMITTED)
+  ON u.DataTaskId = m.DataTaskId AND u.Expired = 0 AND u.Standing IN ('kept', 'undoing')
+WHERE m.NameKey > '*' ORDER BY m.NameKey;
+
+-- ==== readVerified (statements/migrations.ts) ====
+
+SELECT Verified FROM [DataProcessor].[DataTaskRequestsMigrations] WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier) AND Stage <> 'skipped';
+
+-- ==== replaceMigration (statements/migrations.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+DELETE t FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key;
+INSERT INTO [DataProcessor].[DataTaskRequestsMigrations] (NameKey, Name, Stage, DataTaskId, Follows, Code, SkippedAt)
+  VALUES (@key, @name, @stage, CAST(@taskId AS uniqueidentifier), @follows, @code, NULL);
+COMMIT TRANSACTION;
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+DELETE t FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key;
+INSERT INTO [DataProcessor].[DataTaskRequestsMigrations] (NameKey, Name, Stage, DataTaskId, Follows, Code, SkippedAt)
+  VALUES (@key, @name, @stage, CAST(@taskId AS uniqueidentifier), @follows, @code, SYSDATETIMEOFFSET());
+COMMIT TRANSACTION;
+
+-- ==== saveFollows (statements/migrations.ts) ====
+
+UPDATE t SET Follows = @follows FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key;
+
+-- ==== saveStage (statements/migrations.ts) ====
+
+UPDATE t SET Stage = @stage, Verified = @verified FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier) AND Stage <> 'skipped';
+
+-- ==== saveUndone (statements/migrations.ts) ====
+
+SELECT NameKey FROM [DataProcessor].[DataTaskRequestsMigrations] WITH (READUNCOMMITTED) WHERE DataTaskId = CAST(@taskId AS uniqueidentifier);
+
+UPDATE t SET Undone = @undone FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier);
+
+-- ==== saveWorking (statements/migrations.ts) ====
+
+UPDATE t SET Stage = 'working', Code = @code, Undone = NULL FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier) AND Stage <> 'skipped';
 
 -- ==== readParentResults (statements/parents.ts) ====
 

@@ -61,7 +61,8 @@ export function useScratch() {
     scratch.logs.length = 0;
     const deletions = QUEUE_TABLES.map((suffix) => `DELETE FROM ${scratch.tasks}${suffix};`).join("\n");
     await scratch.database.query(
-      `${deletions} UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0, RetentionDays = NULL, UndoRetentionDays = NULL;`,
+      `${deletions} DELETE FROM ${scratch.tasks}Migrations WHERE NameKey <> '*';
+       UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0, RetentionDays = NULL, UndoRetentionDays = NULL;`,
     );
   });
   afterAll(() => scratch.close());

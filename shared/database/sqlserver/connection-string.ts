@@ -61,6 +61,9 @@ class Entries {
     for (const [name, value] of split(connectionString)) {
       const squeezed = squeeze(name);
       const keyword = (Object.keys(KEYWORDS) as Keyword[]).find((key) => KEYWORDS[key].includes(squeezed));
+      // Messages quote the other values, such as the database's name.
+      if (keyword !== "password" && keyword !== "authentication" && /(password|pwd)\s*=/i.test(value))
+        refuse("A semicolon is missing before Password.");
       if (keyword) this.#values.set(keyword, { name, value });
       else if (!HARMLESS.has(squeezed)) {
         if (UNSUPPORTED.has(squeezed) || (!afterPassword && /^[a-z _]+$/.test(name))) {

@@ -78,6 +78,7 @@ export function fileSink<Item = unknown>(options: FileSinkOptions): Sink<Item> {
 
   return {
     batchSize: READY_BATCH_SIZE,
+    digest: fileSinkRules.digestOf(options),
     async write(records, context) {
       const writer = await writerOf(context);
       if (!opened.has(writer))

@@ -66,6 +66,7 @@ export function fileSource<Item>(
 
   return {
     batchSize: READY_BATCH_SIZE,
+    digest: rules.digestOf(options),
 
     lifecycle: {
       async open(context) {

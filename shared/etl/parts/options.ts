@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { digestOfCode } from "../../basics/digest.js";
 import { describeProblems, problemsOf, unrecoverable } from "../../basics/errors.js";
 import { canonicalJson } from "../../basics/json.js";
 import type { Facts } from "../../processor/lifecycle.js";
@@ -34,6 +35,14 @@ export class OptionRules {
   check(options: unknown): void {
     const checked = this.schema.safeParse(options);
     if (!checked.success) throw unrecoverable(`${this.maker}: ${describeProblems(problemsOf(checked.error))}.`);
+  }
+
+  /** For the part's `digest`. */
+  digestOf(options: object): string {
+    return digestOfCode([
+      this.maker,
+      { ...options, ...Object.fromEntries(this.harmless.map((name) => [name, undefined])) },
+    ]);
   }
 
   /** @param options with one spelling for each, and undefined for those that `identity` speaks for. */

@@ -9,7 +9,7 @@ import type { Steps } from "../../processor/steps.js";
 import type { OptionRules } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
 import type { UndoOption } from "../tables/kept/undo-log.js";
-import { keepsUndo } from "../tables/kept/undo-log.js";
+import { isFirstClaim, keepsUndo } from "../tables/kept/undo-log.js";
 import { tableOptions, valuesOption } from "../tables/open.js";
 import { openTableRelation } from "../tables/open-relation.js";
 import type { KeyedTableOptions, Relation } from "../tables/relation.js";
@@ -30,6 +30,7 @@ import { mayReadItsChanges } from "./reach.js";
 import { isRecordedCursor, RecordedWalk } from "./recorded-walk.js";
 import { Recording } from "./recording.js";
 import { writtenAcrossRows } from "./triggers.js";
+import { withUnaskedUndo } from "./unasked-undo.js";
 
 /** The table is always in the queue's database, because each step commits with its checkpoint. */
 export type RangeOptions = Omit<KeyedTableOptions, "database">;
@@ -61,19 +62,25 @@ const MOST_COUNTED = 10_000;
 /**
  * Walks a table's keys in ranges, up to the highest key that it had when the task began.
  * @param otherSql as for `openTableRelation`.
+ * @param prefersUndo as for `withUndo`.
  */
 export function rangeSteps(
   rules: OptionRules,
   options: FilteredRangeOptions,
   prepare: (relation: Relation, context: Context, undo: boolean) => Promise<RangeAction>,
   otherSql?: (context: Context) => Token[] | "unknown",
+  prefersUndo = false,
 ): Steps {
   rules.check(options);
   const claimOf = perClaim(async (context) => {
     const { relation, kept } = await openTableRelation(options, context, otherSql?.(context));
-    const undo = keepsUndo(options, context);
-    const action = await prepare(relation, context, undo);
     const keys = new KeyConditions(relation, options.where, context);
+    const unasked =
+      prefersUndo && isFirstClaim(context)
+        ? await withUnaskedUndo(relation, keys, () => prepare(relation, context, true), context)
+        : undefined;
+    const undo = unasked !== undefined || keepsUndo(options, context);
+    const action = unasked ?? (await prepare(relation, context, undo));
     const watch = new TableWatch(
       {},
       { filled: action.alsoWrites, [removesRows(action) ? "read" : "updated"]: [relation.table] },
@@ -88,6 +95,7 @@ export function rangeSteps(
   });
 
   return {
+    digest: rules.digestOf(options),
     lifecycle: {
       async open(context) {
         const { relation, kept, undo, action, keys, watch, walk, beginning } = await claimOf(context);

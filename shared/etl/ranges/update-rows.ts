@@ -56,7 +56,8 @@ export function updateRows(options: UpdateRowsOptions): Steps {
       resultOf: async (_, readAgain) => (await readAgain()) ?? null,
     };
   }
-  return rangeSteps(updateRowsRules, options, prepare, tokensIn);
+  const steps = (prefersUndo: boolean) => rangeSteps(updateRowsRules, options, prepare, tokensIn, prefersUndo);
+  return { ...steps(false), withUndo: options.undo === undefined ? () => steps(true) : undefined };
 }
 
 /** A row whose key moved ahead of the walk would be changed again. */

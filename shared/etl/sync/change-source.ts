@@ -80,6 +80,7 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
 
   return {
     batchSize: READY_BATCH_SIZE,
+    digest: changeSourceRules.digestOf(options),
 
     lifecycle: {
       async open(context) {

@@ -71,6 +71,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
   });
 
   return {
+    digest: compareTablesRules.digestOf(options),
     // The copy may be in another database, and a step that only reads should keep no writer waiting.
     transactional: false,
     count: tableSource({ table: options.table, database: options.database, key: options.key }).count,

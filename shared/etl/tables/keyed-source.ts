@@ -33,6 +33,7 @@ export function keyedSource<Item>(
 
   const source = {
     batchSize: READY_BATCH_SIZE,
+    digest: rules.digestOf(options),
 
     lifecycle: {
       async open(context) {

@@ -102,6 +102,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
 
   return {
     batchSize: READY_BATCH_SIZE,
+    digest: tableSinkRules.digestOf(options),
     database: options.database,
     lifecycle: { open, inspect: open, flush: async (context) => (await claimOf(context)).watch.flush(context) },
 

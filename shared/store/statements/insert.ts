@@ -85,6 +85,24 @@ export function recordChanges(sql: Sql, ids: readonly string[]): Promise<void> {
   return sql.insert(sql.tables.changes, ids, (id, bind) => ({ DataTaskId: sql.dialect.id(bind(id)) }));
 }
 
+/** Has a task that has not begun wait for just these, which have not completed. Call it in a transaction. */
+export async function replaceDependencies(sql: Sql, id: string, parentIds: readonly string[]): Promise<void> {
+  const { dialect, tables } = sql;
+  const own = `DataTaskId = ${dialect.id("@id")}`;
+  await sql.batch(
+    [
+      `${dialect.updateBySeek(tables.tasks, "Blocked = @blocked, SkippedBy = NULL")} WHERE ${own}`,
+      `${dialect.deleteBySeek(tables.dependencies)} WHERE ${own}`,
+    ],
+    { id, blocked: parentIds.length > 0 },
+  );
+  await insertDependencies(
+    sql,
+    parentIds.map((dependsOnId) => ({ taskId: id, dependsOnId })),
+  );
+  await recordChanges(sql, [id]);
+}
+
 /** Ties the children of a task that is about to be removed to its parents, by edges that only keep their order. */
 export async function bridgeOver(sql: Sql, id: string): Promise<void> {
   const { dialect, tables } = sql;

@@ -21,10 +21,15 @@ export interface UndoOption {
   undo?: boolean | undefined;
 }
 
+/** An undo that is larger than this is kept only when it is asked for. */
+export const LARGEST_UNASKED_UNDO_BYTES = 1e9;
+
+export const isFirstClaim = ({ kept, cursor, position }: Partial<OpenContext>) =>
+  kept === undefined && position === undefined && typeof cursor !== "string";
+
 /** A task goes by its first claim, since an undo of only some of its steps would pass for all. */
-export function keepsUndo({ undo }: UndoOption, { kept, cursor, position }: Partial<OpenContext>): boolean {
-  const hasBegun = kept !== undefined || position !== undefined || typeof cursor === "string";
-  return (hasBegun ? Object(kept).undo : undo) === true;
+export function keepsUndo({ undo }: UndoOption, context: Partial<OpenContext>): boolean {
+  return (isFirstClaim(context) ? undo : Object(context.kept).undo) === true;
 }
 
 export class CannotKeepUndo extends SpillwayError {

@@ -1,0 +1,109 @@
+import { digestOf } from "../../basics/digest.js";
+import { unrecoverable } from "../../basics/errors.js";
+import { handleOf } from "../../database/database.js";
+import { StepSize } from "../../pipeline/step-size.js";
+import type { Context } from "../../processor/context.js";
+import type { Conditions } from "../../processor/registry.js";
+import { RecordsAtFault, RetryLater } from "../../processor/signals.js";
+import type { Processor } from "../../processor/types.js";
+import type { Runtime } from "../../store/runtime.js";
+import type { Sql } from "../../store/sql.js";
+import { lockMigrations, readVerified, saveStage, saveWorking } from "../../store/statements/migrations.js";
+import { readTasks } from "../../store/statements/read.js";
+import type { StoredTask } from "../../store/task.js";
+import { hasBegun } from "../../store/task.js";
+import { bearsRepeats } from "../../store/writes.js";
+import type { Listed } from "./define.js";
+import { waitingFor } from "./describe.js";
+import type { Status } from "./status.js";
+import { awaitedBy, readStatuses } from "./status.js";
+import type { Verified } from "./verify.js";
+import { findingsIn, notVerified, openVerifications, verifyOn } from "./verify.js";
+
+const VERIFY_RANGES = { first: 1000, largest: 100_000 };
+
+/** The parameters of a task for work that an earlier task has done. */
+export const ONLY_VERIFIES = { onlyVerifies: true };
+
+/** Code that is not transactional must bear a repeat already. Of any other, only a sink or steps can say that it does. */
+export const isSafeToRepeat = (processor: Processor, byItsParts: boolean) =>
+  bearsRepeats(processor) || (byItsParts && Boolean(processor.steps ?? processor.sink));
+
+/** Holds a migration's task to its turn before its work, and to its `verify` afterwards. */
+export class MigrationConditions implements Conditions {
+  constructor(
+    private readonly migration: Listed,
+    private readonly list: readonly Listed[],
+    private readonly queue: Pick<Runtime, "store" | "settings">,
+  ) {}
+
+  async beforeWork(context: Context): Promise<boolean> {
+    const store = this.queue.store.through(handleOf(context.database));
+    const { key, code, verifications } = this.migration;
+    const { own, task } = await store.run((sql) => this.#requireTurn(sql, context));
+    if (Object(context.parameters).onlyVerifies) return false;
+    if (task.sourceExhausted || (hasBegun(task) && own.isHalfDone && own.record?.code === code)) return true;
+    await openVerifications(verifications, context);
+    const takeTurn = async (sql: Sql) => {
+      await lockMigrations(sql);
+      const { others } = await this.#requireTurn(sql, context);
+      // None of these has written anything, and a retry must not find that it still has its turn.
+      for (const { key, record } of others)
+        if (record?.stage === "working" && record.taskId && !record.finishedAt && !record.undone)
+          await saveStage(sql, { key, taskId: record.taskId }, "enqueued");
+      await saveWorking(sql, { key, taskId: task.id }, code);
+    };
+    await store.run((sql) => store.database.transaction(() => takeTurn(sql)));
+    return true;
+  }
+
+  async beforeCompletion(context: Context, work: Parameters<Conditions["beforeCompletion"]>[1]): Promise<boolean> {
+    const { key, processor, verifications } = this.migration;
+    if (verifications.length === 0) return true;
+    const store = this.queue.store.through(handleOf(context.database));
+    const own = { key, taskId: context.taskId };
+    const [task] = await store.run(readTasks, [context.taskId], "DataTaskId", "outline");
+    // What was verified before the task last wrote, or by other conditions, says nothing now.
+    const of = digestOf(JSON.stringify([verifications, task?.startedAt, task?.checkpointAt, work.wasNeeded]), 16);
+    const saved = Object(await store.run(readVerified, own));
+    const verified: Verified = saved.of === of ? saved : notVerified();
+    await store.run(saveStage, own, "verifying", { ...verified, of });
+    const { dispatcherTimeoutMilliseconds = this.queue.settings.dispatcherTimeoutMilliseconds } = processor;
+    const settings = { dispatcherTimeoutMilliseconds, sliceMilliseconds: 0 };
+    const size = new StepSize({
+      ...VERIFY_RANGES,
+      settings,
+      rate: { mostRecordsIn: () => Infinity },
+      holdsLocks: true,
+    });
+    if (!(await verifyOn(verified, verifications, size, context))) {
+      await store.run(saveStage, own, "verifying", { ...verified, of });
+      return false;
+    }
+    const findings = findingsIn(verified, verifications);
+    await store.run(saveStage, own, findings ? "unverified" : "verifying");
+    if (!findings) return true;
+    const mends = work.wasNeeded && isSafeToRepeat(processor, work.mayStartOver);
+    const again = mends
+      ? "Then run the migration again, which does its work once more."
+      : "Then mend those rows yourself and run the migration again, which only verifies: its work is not known to be safe to repeat.";
+    throw new RecordsAtFault(
+      `Its \`verify\` found ${findings}. If the application still writes such rows, deploy the writer first. ${again}`,
+      verified.listed,
+    );
+  }
+
+  async #requireTurn(sql: Sql, { taskId }: Context): Promise<{ own: Status; task: StoredTask; others: Status[] }> {
+    const { key, name } = this.migration;
+    const all = await readStatuses(sql, this.list);
+    const own = all.find((status) => status.key === key) as Status;
+    if (own.state === "skipped") throw unrecoverable(`Migration '${name}' has been skipped in this database.`);
+    if (own.task?.id !== taskId) throw unrecoverable(`This is not the task that is on record for migration '${name}'.`);
+    const [awaited] = awaitedBy(own, all);
+    if (!awaited) return { own, task: own.task, others: all.filter((other) => other !== own && !other.isHalfDone) };
+    throw new RetryLater({
+      at: Date.now() + this.queue.settings.pollingIntervalMilliseconds,
+      reason: waitingFor(awaited),
+    });
+  }
+}

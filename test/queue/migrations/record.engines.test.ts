@@ -1,0 +1,152 @@
+import { describe, expect, test } from "vitest";
+import { defineMigration, updateRows } from "../../../shared/index.js";
+import { appending, failingAfter, statesOf, useMigrations, viewOf } from "./support.js";
+
+const scratch = useMigrations();
+const { host, balances, migrate } = scratch;
+const taskOf = async (queue, name = "m1") => (await viewOf(queue, name)).taskId;
+
+test("it stays done when its task is removed or pruned, and when it leaves the list", async () => {
+  const table = await scratch.accounts(3);
+  const migrations = [appending(table, 1), appending(table, 2)];
+  const queue = host(migrations);
+  await migrate(queue);
+  await queue.remove(await taskOf(queue));
+  await host([], { outcomeRetentionDays: 0, undoRetentionDays: 0 }).drain();
+  expect((await queue.list()).items).toEqual([]);
+  await host([]).requireMigration("m1");
+  expect(await viewOf(host([]), "m2")).toMatchObject({ state: "done", listed: false, changed: false });
+  expect([await migrate(queue), await balances(table)]).toEqual([["done", "done"], [12]]);
+});
+
+test("other code is shown as changed, and does not run", async () => {
+  const table = await scratch.accounts(3);
+  const running = (run) => defineMigration({ name: "m2", run });
+  const setting = (set) => defineMigration({ name: "m1", steps: updateRows({ table, set }), maxAttempts: set.length });
+  await migrate(host([setting("Balance = Balance + 1"), running(() => 1)]));
+  const changed = async (...list) => (await host(list).startMigrations()).items.map(({ changed }) => changed);
+  expect(
+    await changed(
+      setting(" Balance =\n Balance + 1"),
+      running(() => 1),
+    ),
+  ).toEqual([false, false]);
+  expect(
+    await changed(
+      setting("Balance = Balance + 2"),
+      running(() => 2),
+    ),
+  ).toEqual([true, true]);
+  expect((await host([]).list({ state: "queued" })).items).toEqual([]);
+});
+
+describe("a task that is removed halfway leaves it failed, and it runs again", () => {
+  async function removedHalfway(set) {
+    const table = await scratch.accounts(20);
+    const failing = failingAfter(1);
+    const queue = host([
+      defineMigration({ name: "m1", steps: updateRows({ table, set }), throttle: failing.throttle }),
+    ]);
+    await migrate(queue);
+    await queue.remove(await taskOf(queue));
+    failing.isOn = false;
+    expect(await statesOf(queue)).toEqual(["failed"]);
+    return { queue, table };
+  }
+
+  test("if its work is safe to repeat", async () => {
+    const { queue, table } = await removedHalfway("Balance = 5");
+    expect([await migrate(queue), await balances(table)]).toEqual([["done"], [5]]);
+  });
+
+  test("and otherwise only with consent", async () => {
+    const { queue, table } = await removedHalfway("Balance = Balance + 1");
+    await expect(queue.startMigrations()).rejects.toMatchObject({ code: "repeats-writes" });
+    await scratch.execute(`UPDATE ${table} SET Balance = 0`);
+    expect([await migrate(queue, "m1", { repeatWrites: true }), await balances(table)]).toEqual([["done"], [1]]);
+  });
+});
+
+describe("its undo", () => {
+  test("ends its being done at the first write, and leaves it pending, to run again", async () => {
+    const table = await scratch.accounts(20);
+    const queue = host([appending(table, 1)]);
+    await migrate(queue);
+    const undoId = await queue.undo(await taskOf(queue));
+    expect(await statesOf(queue)).toEqual(["done"]);
+    await queue.tune(undoId, { batchSize: 1, maxTotalRecordsPerSecond: 1 });
+    const draining = queue.drain();
+    await expect.poll(() => balances(table)).toEqual([0, 1]);
+    await expect(queue.requireMigration("m1")).rejects.toThrow("is undoing it");
+    await expect(queue.startMigrations()).rejects.toThrow("being undone");
+    await queue.tune(undoId, { batchSize: null, maxTotalRecordsPerSecond: null });
+    await draining;
+    await expect.poll(() => queue.drain().then(() => statesOf(queue))).toEqual(["pending"]);
+    expect([await migrate(queue), await balances(table)]).toEqual([["done"], [1]]);
+  });
+
+  test("with a conflict leaves it failed, even once its task is gone", async () => {
+    const table = await scratch.accounts(3);
+    const queue = host([appending(table, 1)]);
+    await migrate(queue);
+    const id = await taskOf(queue);
+    await scratch.execute(`UPDATE ${table} SET Balance = 7 WHERE Id = 2`);
+    await scratch.undo({ queue, id });
+    await queue.remove(id);
+    await expect(queue.startMigrations()).rejects.toMatchObject({ code: "repeats-writes" });
+    expect([await statesOf(queue), await balances(table)]).toEqual([["failed"], [0, 7]]);
+  });
+
+  test("of one that failed halfway leaves it pending, and no earlier one is undone before that", async () => {
+    const table = await scratch.accounts(20);
+    const failing = failingAfter(1);
+    const queue = host([appending(table, 1), appending(table, 2, { throttle: failing.throttle }), appending(table, 3)]);
+    await migrate(queue);
+    await expect(queue.undo(await taskOf(queue))).rejects.toThrow("'m2' is half done");
+    await scratch.undo({ queue, id: await taskOf(queue, "m2") });
+    expect([await statesOf(queue), await balances(table)]).toEqual([["done", "pending", "pending"], [1]]);
+    failing.isOn = false;
+    await migrate(queue);
+    expect([await balances(table), (await queue.list({ state: "failed" })).items]).toEqual([[123], []]);
+  });
+
+  test("is not kept with `undo: false`, nor where none can be", async () => {
+    const table = await scratch.filled("Id int NOT NULL PRIMARY KEY, Code int UNIQUE, Balance int", ["1, 1, 0"]);
+    await scratch.createTable(`Code int REFERENCES ${table} (Code) ON UPDATE CASCADE`);
+    const queue = host([
+      defineMigration({ name: "m1", steps: updateRows({ table, set: "Balance = 1", undo: false }) }),
+      defineMigration({ name: "m2", steps: updateRows({ table, set: "Code = 2" }) }),
+      defineMigration({ name: "m3", steps: () => updateRows({ table, set: "Balance = 3" }) }),
+    ]);
+    expect(await migrate(queue)).toEqual(["done", "done", "done"]);
+    expect((await queue.listMigrations()).items.map(({ controls }) => controls)).toEqual([[], [], ["undo"]]);
+  });
+});
+
+describe("is refused at start-up:", () => {
+  const run = () => {};
+  test.each([
+    [
+      "a repeated name",
+      [
+        { name: "a", run },
+        { name: "A", run },
+      ],
+      "the same name",
+    ],
+    ["an unknown field", [{ name: "a", run, verfy: {} }], "verfy: Unknown name"],
+    ["a field of a processor's alone", [{ name: "a", run, schedule: "0 0 * * * *" }], "schedule: A migration has none"],
+    ["a `verify` with no condition", [{ name: "a", run, verify: { table: "T" } }], "verify.0.none"],
+    ["no name", [{ run }], "name:"],
+    ["no work", [{ name: "a" }], "Expected a source"],
+    ["no list", { name: "a", run }, "an array"],
+  ])("%s", (_, migrations, message) => {
+    expect(() => host(migrations)).toThrow(message);
+  });
+});
+
+test("the gate is closed to an unknown name, and to a queue with no list", async () => {
+  await expect(host([]).requireMigration("m1")).rejects.toMatchObject({ code: "not-found" });
+  await migrate(host([{ name: "m1", run() {} }]));
+  await expect(host(undefined).requireMigration("m1")).rejects.toMatchObject({ code: "not-found" });
+});
