@@ -66,6 +66,10 @@ async function readDatabases(file: string) {
     const [line, connectionString] = [index + 1, text.trim()];
     if (connectionString === "" || connectionString.startsWith("#")) continue;
     if (/[\0\ufffd]/.test(connectionString)) throw refuse(`Line ${line} is not UTF-8 text. Save the file as UTF-8`);
+    if (/\s#/.test(connectionString.replace(/"[^"]*"|'[^']*'|\{[^}]*\}/g, "")))
+      throw refuse(`Line ${line} seems to end in a comment. Put that on a line of its own, or the value in quotes`);
+    if (/[;=]/.test(sqlitePathOf(connectionString) ?? ""))
+      throw refuse(`Line ${line} has more than a path after sqlite:`);
     let database: string;
     try {
       database = describeDatabase({ connectionString });

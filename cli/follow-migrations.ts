@@ -25,6 +25,8 @@ export function nextOf(keys: readonly string[], all: readonly Status[]): Status 
 
 export function inWords(status: Status, all: readonly Status[]): string {
   const { name, state, reason } = describeMigration(status, all);
+  if (status.isBeingUndone)
+    return `Migration '${name}' is being undone. To finish that here: spillway undo ${status.record?.taskId}`;
   const { lastError, id } = status.task ?? {};
   const why = withRetryFlags({ message: String(reason), options: lastError?.options ?? [] });
   const listing =
@@ -59,14 +61,15 @@ export async function runMigrations(queue: Queue, wanted: readonly Status[], fol
   runtime.timetable = [];
   const over = new AbortController();
   const signal = AbortSignal.any([following.signal, over.signal]);
-  const hasNoTask = ({ state, task, record }: Status) => state === "pending" && (!task || Boolean(record?.undone));
+  const isLeftToOthers = ({ state, task, record, isBeingUndone }: Status) =>
+    isBeingUndone || (state === "pending" && (!task || Boolean(record?.undone)));
   async function drain(): Promise<void> {
     // This machine's settings are not the app's, so it prunes nothing.
     while (!signal.aborted)
       if ((await queue.drain({ signal, prune: false })).claims === 0)
         await sleep(POLL_MILLISECONDS, signal).catch(ignore);
   }
-  const both = [drain(), followMigrations(queue, { ...following, signal }, hasNoTask)];
+  const both = [drain(), followMigrations(queue, { ...following, signal }, isLeftToOthers)];
   for (const end of await Promise.allSettled(both.map((each) => each.finally(() => over.abort()))))
     if (end.status === "rejected") throw end.reason;
 }

@@ -17,10 +17,14 @@ BEGIN
         -- enqueued, working, verifying, unverified or skipped.
         Stage      varchar(10)      NOT NULL,
         DataTaskId uniqueidentifier NULL,
-        -- The NameKey before it in the list, for a host whose own list lacks that one.
+        -- The last NameKey before it in the list that was still to do, for a host whose own list lacks that one.
         Follows    nvarchar(200)    NULL,
         -- A digest of the code that did the work.
         Code       varchar(32)      NULL,
+        -- The StartedAt of the earliest run whose writes may still be there.
+        WorkedAt   varchar(30)      NULL,
+        -- Its task's undo does not have the writes of an earlier run.
+        Uncovered  bit              NOT NULL DEFAULT 0,
         -- partly or wholly. It outlasts the undo.
         Undone     varchar(6)       NULL,
         -- JSON: how far verifying has got.

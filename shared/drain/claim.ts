@@ -99,8 +99,8 @@ export class Claim {
       const mayStartOver = isWithin(unsaved.writes ?? "once", "restartable");
       return { kind: (await conditions.beforeCompletion(bare, { wasNeeded, mayStartOver })) ? "completed" : "yielded" };
     };
-    if ((await conditions?.beforeWork(bare)) === false || !(await isNeeded(processor, task, tools, cleanUps)))
-      return completeIfAllowed(false);
+    const needed = (await conditions?.beforeWork(bare)) ?? (await isNeeded(processor, task, tools, cleanUps));
+    if (!needed) return completeIfAllowed(false);
     const context = await setUp(processor, task, tools, cleanUps);
     signal.throwIfAborted();
     const rates = { own: processor.maxRecordsPerSecond, tuned: task.tuning.maxTotalRecordsPerSecond };

@@ -13,6 +13,7 @@ import type { Checkpoint, ClaimedTask } from "../store/claimed-task.js";
 import { isOwned } from "../store/claimed-task.js";
 import { keepUndo } from "../store/keep-undo.js";
 import type { ClaimStatus, FailureRow } from "../store/statements/claim.js";
+import { expireUndo } from "../store/statements/undos.js";
 import type { TaskStore } from "../store/store.js";
 import type { StoredTask } from "../store/task.js";
 import { detailOf } from "../store/task.js";
@@ -122,6 +123,10 @@ export class LiveClaim implements ClaimSession, Supervisor {
   keepUndo(): Promise<void> {
     const { id, partitionOf } = this.claimed.task;
     return keepUndo(this.store.through(this.database), partitionOf ?? id);
+  }
+
+  dropUndo(): Promise<void> {
+    return this.store.through(this.database).run(expireUndo, this.claimed.task.id);
   }
 
   async inTransaction<Result>(

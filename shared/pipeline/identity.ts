@@ -93,6 +93,16 @@ export function requireSameTask({ origin: now, opened }: Plan, task: StoredTask)
   throw refuse(version, [], "Retry the task to go on from its checkpoint with the new code.", []);
 }
 
+/** A `run` has no cursor, so it would do again what a source or steps had done of the task. */
+export function requireNoWalkBegun({ cursor, readCount, partitionOf }: StoredTask): void {
+  if (partitionOf === null && (cursor === null || readCount === 0)) return;
+  const changes: ChangedFact[] = [{ part: "processor", name: "work", was: "a source or steps", now: "run" }];
+  throw new TaskChanged(
+    `The processor has changed since this task began: ${describeChanges(changes)}. Deploy the earlier code and retry the task, or retry ${partitionOf ? `its whole, ${partitionOf},` : "it"} with \`cursor: null\`.`,
+    { changes, options: ["cursor: null"] },
+  );
+}
+
 /** Changes that the task goes on through, and that someone reading the log should know of. */
 export function remarksOn({ origin: now }: Plan, task: StoredTask): ChangedFact[] {
   const before = hasBegun(task) ? task.bookkeeping.origin : undefined;

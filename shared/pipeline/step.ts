@@ -71,6 +71,7 @@ export interface ClaimSession {
   readPartitions(): Promise<StoredTask[]>;
   /** Puts it on record that the task keeps an undo. Throws if that undo has begun. */
   keepUndo(): Promise<void>;
+  dropUndo(): Promise<void>;
   /** Runs `work` in a new transaction. Whatever is not checkpointed rolls back. */
   inTransaction<Result>(
     context: Context,

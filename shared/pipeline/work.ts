@@ -5,7 +5,7 @@ import { NO_PROGRESS } from "../store/claimed-task.js";
 import { hasBegun } from "../store/task.js";
 import { cannotStartOver, isWithin } from "../store/writes.js";
 import { ChangeLimit } from "./change-limit.js";
-import { describeChanges, remarksOn, requireSameTask } from "./identity.js";
+import { describeChanges, remarksOn, requireNoWalkBegun, requireSameTask } from "./identity.js";
 import type { StartOver } from "./lifecycle.js";
 import { finishes, finishing } from "./lifecycle.js";
 import { askThrottle, StepLoop } from "./loop.js";
@@ -37,14 +37,18 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
   }
   await askThrottle(environment);
   session.activity.enter("setup");
-  if (registration.processor.run) return { kind: (await yields(singleStep(environment))) ? "yielded" : "exhausted" };
+  if (registration.processor.run) {
+    requireNoWalkBegun(task);
+    await settleUndo(environment, false);
+    return { kind: (await yields(singleStep(environment))) ? "yielded" : "exhausted" };
+  }
 
   const plan = await resume(environment);
   const by = (["sink", "source"] as const).find((part) => plan.opened[part].startOver);
   if (by) return startOver(environment, { by, reason: String(plan.opened[by].startOver) });
 
   if (!hasBegun(task) && !task.positions.survey) await refuseOverLimit(environment, plan);
-  if (plan.opened.source.keepsUndo || plan.opened.sink.keepsUndo) await session.keepUndo();
+  await settleUndo(environment, Boolean(plan.opened.source.keepsUndo || plan.opened.sink.keepsUndo));
 
   if (task.partitions !== null) {
     const survey = surveying(environment, plan);
@@ -59,6 +63,12 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
   const finish = finishing(environment, plan);
   if (await yields(finish)) return { kind: "yielded" };
   return finish.startOver ? startOver(environment, finish.startOver) : { kind: "exhausted" };
+}
+
+/** A task that starts over and keeps no undo gives up any that it kept before, which would pass for all of its writes. */
+async function settleUndo({ task, session }: StepEnvironment, keepsUndo: boolean): Promise<void> {
+  if (keepsUndo) await session.keepUndo();
+  else if (task.bookkeeping.origin && !hasBegun(task)) await session.dropUndo();
 }
 
 /** Opens the processor's parts, and holds them to what the task began with. */

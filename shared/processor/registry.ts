@@ -8,8 +8,8 @@ import type { Processor } from "./types.js";
 
 /** Conditions on a task that lie outside its processor. Each is given a context with no scope, and may throw as that may. */
 export interface Conditions {
-  /** First in each claim. On false the work is left out. */
-  beforeWork(context: Context): Promise<boolean>;
+  /** First in each claim. It says whether the work is needed, or with undefined leaves that to the processor. */
+  beforeWork(context: Context): Promise<boolean | undefined>;
   /** In each claim that finds the work done. On false the task yields, and is asked again. */
   beforeCompletion(context: Context, work: { wasNeeded: boolean; mayStartOver: boolean }): Promise<boolean>;
 }

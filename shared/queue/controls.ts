@@ -12,6 +12,7 @@ import { readUndo, readUndos } from "../store/statements/undos.js";
 import { TRANSITIONS } from "../store/states.js";
 import type { StoredTask } from "../store/task.js";
 import { findTask, getTask, getWorkflow, notFound } from "./lookups.js";
+import { noteRemoval } from "./migrations/line-up.js";
 import { retryOptions, taskId } from "./requests.js";
 import type { RetryOptions } from "./retry.js";
 import { checkpointOf, consentOf, isRetryable, refuseStartingOver, requireSafeRetry, saveConsent } from "./retry.js";
@@ -163,6 +164,7 @@ export async function remove(runtime: Runtime, id: string): Promise<void> {
     while (undoTaskId && (await store.run(deleteSomeRejections, undoTaskId)));
   await store.run((sql) =>
     store.database.transaction(async () => {
+      if (task) await noteRemoval(sql, task);
       if (task?.workflowId) await bridgeOver(sql, task.id);
       // The wholes first: once its row is gone, a task can no longer split.
       await forgetTasks(sql, ids);

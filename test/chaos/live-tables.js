@@ -158,7 +158,7 @@ export async function startLiveTables(scratch, queue, randomStream) {
   if (!honoursHints) {
     console.log(
       "Left out, because Babelfish ignores lock hints: the application locks, but does not change, the rows of " +
-        "locked reads, and the rows that are being archived, kept or put back.",
+        "locked reads, and the rows that are being archived, kept or put back. And a mend does not run beside a sync.",
     );
   }
   const tools = { scratch, queue, randomStream, honoursHints };

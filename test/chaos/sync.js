@@ -37,8 +37,8 @@ class SyncedTable {
   #rows = FIRST_ROWS;
 
   /** @param mended its rows are also deleted, and mended beside the syncs. That would hide a change that a sync missed. */
-  constructor(name, mended, { scratch, queue, randomStream }) {
-    Object.assign(this, { name, mended, queue, database: scratch.database, random: randomStream(`${name} writes`) });
+  constructor(name, mended, { scratch, queue, randomStream, honoursHints }) {
+    Object.assign(this, { name, mended, queue, honoursHints, database: scratch.database, random: randomStream(`${name} writes`) });
     this.names = { table: scratch.table(`${name}Rows`), copy: scratch.table(`${name}Copies`) };
   }
 
@@ -60,7 +60,9 @@ class SyncedTable {
     const compare = (mend, meanwhile) => this.#task("Compare", { mend }, meanwhile, giveUp);
     do {
       // Two syncs at once, which must take turns.
-      await Promise.all([sync(write), sync(idle), mended && compare(true, idle)]);
+      await Promise.all([sync(write), sync(idle), mended && this.honoursHints && compare(true, idle)]);
+      // Only a lock hint keeps a mend and a sync from inserting one key at once.
+      if (mended && !this.honoursHints) await compare(true, write);
       tally.syncs += 2;
       if (mended) tally.mends++;
     } while (!enough.aborted);

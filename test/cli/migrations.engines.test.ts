@@ -59,6 +59,16 @@ test("a failed `verify` ends the run and the waiting gate with 1, and says how t
   expect((await cli(scratch.env, "rejected", id)).stdout).toContain("Balance < 0");
 });
 
+test("a run does not wait behind an undo that nothing drains", async () => {
+  const migrations = commandsOn(await scratch.accounts(3));
+  const [{ taskId }] = JSON.parse((await migrations("run", "m1", "--json")).stdout).items;
+  await scratch.host([]).undo(taskId);
+  expect(await migrations("run")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining(`spillway undo ${taskId}`),
+  });
+});
+
 test("the gate fails closed", async () => {
   const table = await scratch.accounts(1);
   await commandsOn(table)("run");
@@ -121,6 +131,8 @@ describe("--each", () => {
   test.each([
     ["# Nothing yet\n\n", "names no database"],
     ["\n\nhunter2=x;Server=127.0.0.1", "Line 3 is not"],
+    ["sqlite:a.db  # hunter2", "Line 1 seems to end in a comment"],
+    ["sqlite:a.db;Password=hunter2", "Line 1 has more than a path"],
     ["Server=127.0.0.1;User ID=me;Database=shop Password=hunter2", "Line 1 is not"],
   ])("refuses %j, and shows none of it", async (content, message) => {
     const { code, stderr } = await commandsOn("Accounts")("check", ...listing(content));

@@ -1,8 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { useUndo } from "../etl/undo/support.js";
 import { either } from "../etl/support.js";
+import { useUndo } from "../etl/undo/support.js";
+import { onSqlServer } from "../support/harness.js";
 import { cli, fromRoot } from "../support/processes.js";
 
 const scratch = useUndo();
@@ -40,12 +41,10 @@ test("a column goes from added to NOT NULL across two releases, beside a live wr
     expect(await gate()).toBe(1);
     writer.writesNet = true;
     expect([await run(), await gate()]).toEqual([0, 0]);
-    await scratch.execute(
-      either(
-        `ALTER TABLE ${table} ADD CHECK (Net IS NOT NULL)`,
-        `ALTER TABLE ${table} ADD COLUMN HasNet AS (Net) NOT NULL`,
-      ),
-    );
+    // Babelfish cannot make a column NOT NULL.
+    const isBabelfish = onSqlServer && /Babelfish/.test((await scratch.column("SELECT @@VERSION"))[0]);
+    const requiring = either("ALTER COLUMN Net int NOT NULL", "ALTER COLUMN Net SET NOT NULL");
+    await scratch.execute(`ALTER TABLE ${table} ${isBabelfish ? "ADD CHECK (Net IS NOT NULL)" : requiring}`);
   } finally {
     writer.isOver = true;
     await writing;

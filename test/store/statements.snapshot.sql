@@ -804,7 +804,7 @@ UPDATE t SET Stage = Stage FROM [DataProcessor].[DataTaskRequestsMigrations] t W
 
 -- ==== readMigrations (statements/migrations.ts) ====
 
-SELECT m.NameKey, m.Name, m.Stage, m.DataTaskId, m.Follows, m.Code, m.Undone, u.Standing, u.UndoTaskId,
+SELECT m.NameKey, m.Name, m.Stage, m.DataTaskId, m.Follows, m.Code, m.WorkedAt, m.Undone, u.Standing, u.UndoTaskId,
   COALESCE(m.SkippedAt, r.FinishedAt) AS FinishedAt
 FROM [DataProcessor].[DataTaskRequestsMigrations] m LEFT JOIN [DataProcessor].[DataTaskRequestsReceipts] r WITH (FORCESEEK) ON r.DataTaskId = m.DataTaskId
   LEFT JOIN [DataProcessor].[DataTaskRequestsUndos] u WITH (READUNCOMMITTED)
@@ -820,20 +820,25 @@ SELECT Verified FROM [DataProcessor].[DataTaskRequestsMigrations] WITH (FORCESEE
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
 DELETE t FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key;
-INSERT INTO [DataProcessor].[DataTaskRequestsMigrations] (NameKey, Name, Stage, DataTaskId, Follows, Code, SkippedAt)
-  VALUES (@key, @name, @stage, CAST(@taskId AS uniqueidentifier), @follows, @code, NULL);
+INSERT INTO [DataProcessor].[DataTaskRequestsMigrations] (NameKey, Name, Stage, DataTaskId, Follows, Code, WorkedAt, SkippedAt)
+  VALUES (@key, @name, @stage, CAST(@taskId AS uniqueidentifier), @follows, @code, @workedAt, NULL);
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
 DELETE t FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key;
-INSERT INTO [DataProcessor].[DataTaskRequestsMigrations] (NameKey, Name, Stage, DataTaskId, Follows, Code, SkippedAt)
-  VALUES (@key, @name, @stage, CAST(@taskId AS uniqueidentifier), @follows, @code, SYSDATETIMEOFFSET());
+INSERT INTO [DataProcessor].[DataTaskRequestsMigrations] (NameKey, Name, Stage, DataTaskId, Follows, Code, WorkedAt, SkippedAt)
+  VALUES (@key, @name, @stage, CAST(@taskId AS uniqueidentifier), @follows, @code, @workedAt, SYSDATETIMEOFFSET());
 COMMIT TRANSACTION;
 
 -- ==== saveFollows (statements/migrations.ts) ====
 
 UPDATE t SET Follows = @follows FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key;
+
+-- ==== saveNotWorked (statements/migrations.ts) ====
+
+UPDATE [DataProcessor].[DataTaskRequestsMigrations] SET Stage = 'enqueued', WorkedAt = NULL
+WHERE DataTaskId = CAST(@taskId AS uniqueidentifier) AND Stage = 'working' AND WorkedAt = @startedAt;
 
 -- ==== saveStage (statements/migrations.ts) ====
 
@@ -841,13 +846,13 @@ UPDATE t SET Stage = @stage, Verified = @verified FROM [DataProcessor].[DataTask
 
 -- ==== saveUndone (statements/migrations.ts) ====
 
-SELECT NameKey FROM [DataProcessor].[DataTaskRequestsMigrations] WITH (READUNCOMMITTED) WHERE DataTaskId = CAST(@taskId AS uniqueidentifier);
+SELECT NameKey, Uncovered FROM [DataProcessor].[DataTaskRequestsMigrations] WITH (READUNCOMMITTED) WHERE DataTaskId = CAST(@taskId AS uniqueidentifier);
 
-UPDATE t SET Undone = @undone FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier);
+UPDATE t SET Undone = 'partly' FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier);
 
 -- ==== saveWorking (statements/migrations.ts) ====
 
-UPDATE t SET Stage = 'working', Code = @code, Undone = NULL FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier) AND Stage <> 'skipped';
+UPDATE t SET Stage = 'working', Code = @code, WorkedAt = @workedAt, Undone = NULL, Uncovered = 1 FROM [DataProcessor].[DataTaskRequestsMigrations] t WITH (FORCESEEK) WHERE NameKey = @key AND DataTaskId = CAST(@taskId AS uniqueidentifier) AND Stage <> 'skipped';
 
 -- ==== readParentResults (statements/parents.ts) ====
 

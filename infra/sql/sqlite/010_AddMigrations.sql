@@ -12,6 +12,8 @@ CREATE TABLE [DataTaskRequestsMigrations] (
     DataTaskId TEXT COLLATE NOCASE,
     Follows    TEXT,
     Code       TEXT,
+    WorkedAt   TEXT,
+    Uncovered  INTEGER NOT NULL DEFAULT 0,
     Undone     TEXT,
     Verified   TEXT,
     SkippedAt  TEXT

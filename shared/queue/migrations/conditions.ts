@@ -37,13 +37,16 @@ export class MigrationConditions implements Conditions {
     private readonly queue: Pick<Runtime, "store" | "settings">,
   ) {}
 
-  async beforeWork(context: Context): Promise<boolean> {
+  async beforeWork(context: Context): Promise<boolean | undefined> {
     const store = this.queue.store.through(handleOf(context.database));
     const { key, code, verifications } = this.migration;
     const { own, task } = await store.run((sql) => this.#requireTurn(sql, context));
     if (Object(context.parameters).onlyVerifies) return false;
     if (task.sourceExhausted || (hasBegun(task) && own.isHalfDone && own.record?.code === code)) return true;
     await openVerifications(verifications, context);
+    const startedAt = String(task.startedAt?.toISOString());
+    const workedAt = own.record?.workedAt ?? startedAt;
+    const followsEarlierRun = workedAt !== startedAt;
     const takeTurn = async (sql: Sql) => {
       await lockMigrations(sql);
       const { others } = await this.#requireTurn(sql, context);
@@ -51,10 +54,15 @@ export class MigrationConditions implements Conditions {
       for (const { key, record } of others)
         if (record?.stage === "working" && record.taskId && !record.finishedAt && !record.undone)
           await saveStage(sql, { key, taskId: record.taskId }, "enqueued");
-      await saveWorking(sql, { key, taskId: task.id }, code);
+      await saveWorking(
+        sql,
+        { key, taskId: task.id },
+        { code, workedAt, uncovered: followsEarlierRun && !own.record?.undo },
+      );
     };
     await store.run((sql) => store.database.transaction(() => takeTurn(sql)));
-    return true;
+    // `needed` would see what that run has left, and might take half of the work for all of it.
+    return followsEarlierRun || undefined;
   }
 
   async beforeCompletion(context: Context, work: Parameters<Conditions["beforeCompletion"]>[1]): Promise<boolean> {

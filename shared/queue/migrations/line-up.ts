@@ -3,10 +3,10 @@ import { SpillwayError } from "../../basics/errors.js";
 import type { Runtime } from "../../store/runtime.js";
 import type { Sql } from "../../store/sql.js";
 import { holdOffPruning, replaceDependencies } from "../../store/statements/insert.js";
-import { lockMigrations } from "../../store/statements/migrations.js";
-import { readDependencies } from "../../store/statements/read.js";
+import { lockMigrations, saveNotWorked } from "../../store/statements/migrations.js";
+import { readDependencies, readTasks } from "../../store/statements/read.js";
 import type { StoredTask } from "../../store/task.js";
-import { hasBegun } from "../../store/task.js";
+import { hasBegun, hasStopped } from "../../store/task.js";
 import type { Listed } from "./define.js";
 import { isMigrationType } from "./define.js";
 import type { Status } from "./status.js";
@@ -60,4 +60,13 @@ export async function requireNoOtherHalfDone(sql: Sql, { id, recordType }: Store
     ? other && `migration '${other.name}' is half done. Finish, undo or skip that first`
     : "its migration has been started again since";
   if (why) throw new SpillwayError("conflict", `Cannot undo task ${id}: ${why}.`);
+}
+
+/** For the transaction that removes a task. One that has stopped with nothing saved leaves its migration pending. */
+export async function noteRemoval(sql: Sql, { id, recordType }: StoredTask): Promise<void> {
+  if (!isMigrationType(recordType)) return;
+  await lockMigrations(sql);
+  const [task] = await readTasks(sql, [id]);
+  if (task?.startedAt && task.standing !== "completed" && hasStopped(task) && !hasBegun(task))
+    await saveNotWorked(sql, id, task.startedAt.toISOString());
 }

@@ -90,7 +90,15 @@ export class Migrations {
       const isKept = task ? hasBegun(task) : Boolean(record?.undo);
       if (task) await (isKept ? applyControl(sql, [task.id], "cancel", "task") : forgetTasks(sql, [task.id]));
       const taskId = (isKept && record?.taskId) || null;
-      await replaceMigration(sql, { key, name: status.name, stage: "skipped", taskId, follows: null, code: null });
+      await replaceMigration(sql, {
+        key,
+        name: status.name,
+        stage: "skipped",
+        taskId,
+        follows: record?.follows ?? null,
+        code: null,
+        workedAt: null,
+      });
       this.runtime.log.info(`An operator asked to skip migration '${status.name}'.`);
     });
     return this.list();

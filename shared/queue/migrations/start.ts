@@ -16,6 +16,7 @@ import { isRetryable } from "../retry.js";
 import { isSafeToRepeat, ONLY_VERIFIES } from "./conditions.js";
 import type { Listed } from "./define.js";
 import type { Status } from "./status.js";
+import { followedBy } from "./status.js";
 
 export type StartOptions = z.input<typeof startOptions>;
 
@@ -46,10 +47,13 @@ export async function start(
         `Migration '${name}' is being undone. Finish that first, by undoing task ${record.taskId} again.`,
       );
     // A host with an older list must not take away a migration that a newer one has put before this.
-    const followed = all.find((other) => other.key === record?.follows && !other.listed && !other.isSettled);
-    const follows = (followed ?? all[all.indexOf(status) - 1])?.key ?? null;
+    const keepsPlace = followedBy(status, all).some(({ listed }) => !listed);
+    const before = all.slice(0, all.indexOf(status)).findLast(({ isSettled }) => !isSettled);
+    const follows = (keepsPlace ? record?.follows : before?.key) ?? null;
     const consent = status === failed ? options : {};
-    if (!task || record?.undone) await startAfresh(runtime, sql, status, follows, consent);
+    // The code, or the consent, may now allow more than verifying.
+    const onlyVerified = task && isRetryable(task) && !task.locked && task.parameters === JSON.stringify(ONLY_VERIFIES);
+    if (!task || record?.undone || onlyVerified) await startAfresh(runtime, sql, status, follows, consent);
     else {
       if (follows !== record?.follows) await saveFollows(sql, key, follows);
       // It failed before it wrote anything, so it has no claim to go first.
@@ -92,7 +96,15 @@ async function startAfresh(
     parameters: mayWork ? undefined : ONLY_VERIFIES,
   });
   const stage = mayWork ? "enqueued" : "verifying";
-  await replaceMigration(sql, { key, name, stage, taskId, follows, code: record?.code ?? null });
+  await replaceMigration(sql, {
+    key,
+    name,
+    stage,
+    taskId,
+    follows,
+    code: record?.code ?? null,
+    workedAt: record?.workedAt ?? null,
+  });
 }
 
 /** With its task gone, only the same code can say what that task wrote. */

@@ -72,14 +72,22 @@ export async function readStatuses(sql: Sql, list: readonly Listed[]): Promise<S
   });
 }
 
+/** Those that were still to do, and before it in the list of a host that started it, the nearest first. */
+export function followedBy(own: Status, all: readonly Status[]): Status[] {
+  const byKey = new Map<unknown, Status>(all.map((status) => [status.key, status]));
+  const chain = new Set([own]);
+  for (const { record } of chain) chain.add(byKey.get(record?.follows) ?? own);
+  return [...chain].slice(1).filter(({ isSettled }) => !isSettled);
+}
+
 /**
  * The migrations that must be out of the way before this one may begin, the first to deal with first: one that is half
- * done, those before it in the list, and the one before it in another host's list.
+ * done, those before it in the list, and those before it in another host's list.
  */
 export function awaitedBy(own: Status, all: readonly Status[]): Status[] {
   if (own.isHalfDone) return [];
   const earlier = own.listed ? all.slice(0, all.indexOf(own)) : [];
-  const followed = all.filter(({ key, listed }) => key === own.record?.follows && !(listed && own.listed));
+  const followed = followedBy(own, all).filter(({ listed }) => !(listed && own.listed));
   const unsettled = [...earlier, ...followed].filter(({ isSettled }) => !isSettled);
   return [...new Set([...all.filter(({ isHalfDone }) => isHalfDone), ...unsettled])];
 }

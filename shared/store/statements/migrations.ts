@@ -12,6 +12,8 @@ export interface MigrationRecord {
   taskId: string | null;
   follows: string | null;
   code: string | null;
+  /** When the earliest run began whose writes may still be there. */
+  workedAt: string | null;
   undone: "partly" | "wholly" | null;
   /** When its task completed, or it was skipped. */
   finishedAt: Date | null;
@@ -29,7 +31,7 @@ export async function lockMigrations(sql: Sql): Promise<void> {
 export async function readMigrations(sql: Sql): Promise<MigrationRecord[]> {
   const { dialect, tables } = sql;
   const rows = await sql.query(
-    `SELECT m.NameKey, m.Name, m.Stage, m.DataTaskId, m.Follows, m.Code, m.Undone, u.Standing, u.UndoTaskId,
+    `SELECT m.NameKey, m.Name, m.Stage, m.DataTaskId, m.Follows, m.Code, m.WorkedAt, m.Undone, u.Standing, u.UndoTaskId,
        ${dialect.instant("COALESCE(m.SkippedAt, r.FinishedAt)")} AS FinishedAt
      FROM ${tables.migrations} m LEFT JOIN ${tables.receipts} r ${dialect.seek} ON r.DataTaskId = m.DataTaskId
        LEFT JOIN ${tables.undos} u ${dialect.noWait}
@@ -43,6 +45,7 @@ export async function readMigrations(sql: Sql): Promise<MigrationRecord[]> {
     taskId: maybe(toId, row.DataTaskId),
     follows: maybe(String, row.Follows),
     code: maybe(String, row.Code),
+    workedAt: maybe(String, row.WorkedAt),
     undone: maybe((undone) => undone as "partly" | "wholly", row.Undone),
     finishedAt: maybe(toDate, row.FinishedAt),
     undo: row.Standing ? { taskId: maybe(toId, row.UndoTaskId) } : null,
@@ -54,17 +57,17 @@ const update = (sql: Sql, assignments: string) => sql.dialect.updateBySeek(sql.t
 /** Puts the migration on record afresh. Call it under the lock. */
 export async function replaceMigration(
   sql: Sql,
-  record: Pick<MigrationRecord, "key" | "name" | "stage" | "taskId" | "follows" | "code">,
+  record: Pick<MigrationRecord, "key" | "name" | "stage" | "taskId" | "follows" | "code" | "workedAt">,
 ): Promise<void> {
   const { dialect, tables } = sql;
-  const { key, name, stage, taskId, follows, code } = record;
+  const { key, name, stage, taskId, follows, code, workedAt } = record;
   await sql.batch(
     [
       `${dialect.deleteBySeek(tables.migrations)} WHERE NameKey = @key`,
-      `INSERT INTO ${tables.migrations} (NameKey, Name, Stage, DataTaskId, Follows, Code, SkippedAt)
-       VALUES (@key, @name, @stage, ${dialect.id("@taskId")}, @follows, @code, ${stage === "skipped" ? dialect.now : "NULL"})`,
+      `INSERT INTO ${tables.migrations} (NameKey, Name, Stage, DataTaskId, Follows, Code, WorkedAt, SkippedAt)
+       VALUES (@key, @name, @stage, ${dialect.id("@taskId")}, @follows, @code, @workedAt, ${stage === "skipped" ? dialect.now : "NULL"})`,
     ],
-    { key, name, stage, taskId, follows, code },
+    { key, name, stage, taskId, follows, code, workedAt },
   );
 }
 
@@ -86,11 +89,22 @@ export async function saveStage(sql: Sql, task: MigrationTask, stage: Stage, ver
 }
 
 /** Notes that the work is under way, with this code. */
-export async function saveWorking(sql: Sql, task: MigrationTask, code: string): Promise<void> {
-  await sql.query(`${update(sql, "Stage = 'working', Code = @code, Undone = NULL")} WHERE ${ofTask(sql)}`, {
-    ...task,
-    code,
-  });
+export async function saveWorking(
+  sql: Sql,
+  task: MigrationTask,
+  work: { code: string; workedAt: string; uncovered: boolean },
+): Promise<void> {
+  const working = `Stage = 'working', Code = @code, WorkedAt = @workedAt, Undone = NULL${work.uncovered ? ", Uncovered = 1" : ""}`;
+  await sql.query(`${update(sql, working)} WHERE ${ofTask(sql)}`, { ...task, ...work });
+}
+
+/** Takes that back for a run that has saved nothing, unless an earlier one has. */
+export async function saveNotWorked(sql: Sql, taskId: string, startedAt: string): Promise<void> {
+  await sql.query(
+    `UPDATE ${sql.tables.migrations} SET Stage = 'enqueued', WorkedAt = NULL
+     WHERE DataTaskId = ${sql.dialect.id("@taskId")} AND Stage = 'working' AND WorkedAt = @startedAt`,
+    { taskId, startedAt },
+  );
 }
 
 export async function readVerified(sql: Sql, task: MigrationTask): Promise<unknown> {
@@ -106,11 +120,11 @@ export async function saveUndone(sql: Sql, taskId: string, undone: "partly" | "w
   const { dialect, tables } = sql;
   const own = `DataTaskId = ${dialect.id("@taskId")}`;
   // By its key, so that the update waits for no other row.
-  const [row] = await sql.query(`SELECT NameKey FROM ${tables.migrations} ${dialect.noWait} WHERE ${own}`, { taskId });
-  if (row)
-    await sql.query(`${update(sql, "Undone = @undone")} WHERE NameKey = @key AND ${own}`, {
-      key: row.NameKey,
-      taskId,
-      undone,
-    });
+  const [row] = await sql.query(`SELECT NameKey, Uncovered FROM ${tables.migrations} ${dialect.noWait} WHERE ${own}`, {
+    taskId,
+  });
+  if (!row) return;
+  const assignments =
+    undone === "wholly" && !row.Uncovered ? "Undone = 'wholly', WorkedAt = NULL" : "Undone = 'partly'";
+  await sql.query(`${update(sql, assignments)} WHERE NameKey = @key AND ${own}`, { key: row.NameKey, taskId });
 }

@@ -93,6 +93,18 @@ describe("one that a merge puts into the list", () => {
     expect(await balances(table)).toEqual([123]);
   });
 
+  test.each(["done", "skipped"])("is awaited by an older host across one that is %s", async (state) => {
+    const table = await scratch.accounts(9);
+    const [merged, between, last] = [appending(table, 1), { name: "between", run() {} }, appending(table, 3)];
+    const [older, newer] = [host([between, last]), host([merged, between, last])];
+    if (state === "done") await migrate(older, "between");
+    await newer.startMigrations();
+    await older.skipMigration("between");
+    await migrate(older);
+    await newer.drain();
+    expect(await balances(table)).toEqual([13]);
+  });
+
   test("before one that failed with nothing written runs first", async () => {
     const table = await scratch.accounts(9);
     const failing = failingAfter(0);

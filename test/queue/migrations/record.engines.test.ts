@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { defineMigration, updateRows } from "../../../shared/index.js";
+import { onSqlServer } from "../../support/harness.js";
+import { numbersUpTo } from "../../support/numbers.js";
 import { appending, failingAfter, statesOf, useMigrations, viewOf } from "./support.js";
 
 const scratch = useMigrations();
@@ -67,6 +69,47 @@ describe("a task that is removed halfway leaves it failed, and it runs again", (
   });
 });
 
+test("a task that is removed after it failed with nothing written leaves it pending", async () => {
+  const table = await scratch.accounts(3);
+  const queue = host([{ name: "m1", steps: updateRows({ table, set: "Blance = 1" }) }]);
+  await migrate(queue);
+  await queue.remove(await taskOf(queue));
+  expect([await migrate(host([appending(table, 1)])), await balances(table)]).toEqual([["done"], [1]]);
+});
+
+describe("after half of its work", () => {
+  async function halfDone(fields) {
+    const table = await scratch.accounts(20);
+    const steps = updateRows({ table, set: "Balance = 5", ...fields });
+    const needed = async () => (await balances(table)).length === 1;
+    await migrate(host([{ name: "m1", steps, needed, throttle: failingAfter(1).throttle }]));
+    return { table, needed };
+  }
+
+  test.each(["starts over", "is removed"])("`needed` is not asked again, though its task %s", async (how) => {
+    const { table, needed } = await halfDone();
+    const queue = host([{ name: "m1", steps: updateRows({ table, set: "Balance = 5" }), needed }]);
+    if (how === "is removed") await queue.remove(await taskOf(queue));
+    expect([await migrate(queue, "m1", { cursor: null }), await balances(table)]).toEqual([["done"], [5]]);
+  });
+
+  test("a `run` in its place stops, and once it has started over no undo passes for all of it", async () => {
+    const { table } = await halfDone();
+    const queue = host([{ name: "m1", run: ({ database }) => database.execute(`UPDATE ${table} SET Balance = 6`) }]);
+    expect([await migrate(queue), await balances(table)]).toEqual([["failed"], [0, 5]]);
+    expect([await migrate(queue, "m1", { cursor: null }), await balances(table)]).toEqual([["done"], [6]]);
+    await expect(queue.undo(await taskOf(queue))).rejects.toMatchObject({ code: "conflict" });
+  });
+
+  test("with no undo, undoing a second run does not make it pending", async () => {
+    const { table } = await halfDone({ undo: false });
+    const queue = host([{ name: "m1", steps: updateRows({ table, set: "Balance = 5" }) }]);
+    await migrate(queue, "m1", { cursor: null });
+    await scratch.undo({ queue, id: await taskOf(queue) });
+    expect([await statesOf(queue), await balances(table)]).toEqual([["failed"], [0, 5]]);
+  });
+});
+
 describe("its undo", () => {
   test("ends its being done at the first write, and leaves it pending, to run again", async () => {
     const table = await scratch.accounts(20);
@@ -108,6 +151,18 @@ describe("its undo", () => {
     failing.isOn = false;
     await migrate(queue);
     expect([await balances(table), (await queue.list({ state: "failed" })).items]).toEqual([[123], []]);
+  });
+
+  test.runIf(!onSqlServer)("is not kept where its plan puts it above 1 GB", async () => {
+    const table = await scratch.createTable("Id INTEGER PRIMARY KEY, Body blob");
+    // The size of a row is taken from the first thousand.
+    await scratch.execute(
+      `INSERT INTO ${table} SELECT n, zeroblob(CASE WHEN n <= 1000 THEN 6000 ELSE 0 END) FROM ${numbersUpTo(100_000)}`,
+    );
+    const undoBytesOf = async (where) =>
+      (await host([{ name: "m1", steps: updateRows({ table, set: "Body = NULL", where }) }]).previewMigration())
+        .undoBytes;
+    expect([await undoBytesOf("Id % 2 = 0"), await undoBytesOf("1 = 1")]).toEqual([expect.any(Number), null]);
   });
 
   test("is not kept with `undo: false`, nor where none can be", async () => {

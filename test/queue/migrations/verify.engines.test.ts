@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { expect, test } from "vitest";
 import { defineMigration, tableSink, updateRows } from "../../../shared/index.js";
 import { bare } from "../../etl/ranges/support.js";
@@ -72,7 +73,8 @@ test.each([
 test("a long one goes on over many claims, counts every row, and after a failure begins again", async () => {
   const table = await scratch.accounts(3500);
   const verify = { table, none: "Id > 3300 AND Balance = 0 OR Balance = 9" };
-  const queue = host([defineMigration({ name: "m1", run() {}, verify })], { sliceMilliseconds: 1 });
+  const setup = ({ sliceOver }) => sliceOver.aborted || once(sliceOver, "abort");
+  const queue = host([defineMigration({ name: "m1", setup, run() {}, verify })], { sliceMilliseconds: 1 });
   await queue.startMigrations();
   expect((await queue.drain()).ends).toMatchObject({ failed: 1, yielded: expect.toSatisfy((claims) => claims > 0) });
   const { reason, taskId } = await viewOf(queue, "m1");
