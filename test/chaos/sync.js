@@ -38,7 +38,14 @@ class SyncedTable {
 
   /** @param mended its rows are also deleted, and mended beside the syncs. That would hide a change that a sync missed. */
   constructor(name, mended, { scratch, queue, randomStream, honoursHints }) {
-    Object.assign(this, { name, mended, queue, honoursHints, database: scratch.database, random: randomStream(`${name} writes`) });
+    Object.assign(this, {
+      name,
+      mended,
+      queue,
+      honoursHints,
+      database: scratch.database,
+      random: randomStream(`${name} writes`),
+    });
     this.names = { table: scratch.table(`${name}Rows`), copy: scratch.table(`${name}Copies`) };
   }
 

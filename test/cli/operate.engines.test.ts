@@ -105,7 +105,7 @@ describe("doctor", () => {
     await scratch.queue([step("Foreign")]).enqueue("Foreign");
     const { ok, findings } = await json("doctor");
     expect(ok).toBe(true);
-    const onBothEngines = findings.filter(({ check }) => !/inserts|snapshot/.test(check));
+    const onBothEngines = findings.filter(({ check }) => !/inserts|snapshot|definitions/.test(check));
     expect(onBothEngines.slice(0, 6).map(({ check, result }) => `${check} ${result}`)).toEqual([
       "settings ok",
       "processors ok",

@@ -104,7 +104,11 @@ describe("rows that refer to their own table go", () => {
     const { queue, id, task } = await scratch.take(deleteRows({ table, where: "1 = 1", undo: true }), {
       producerBatchSize: 40,
     });
-    expect([task.state, task.completedCount, await scratch.count(table)]).toEqual(["completed", 200, 0]);
+    expect([task.state, task.completedCount, await scratch.count(table)], task.lastError?.message).toEqual([
+      "completed",
+      200,
+      0,
+    ]);
 
     const { error, conflicts } = await scratch.undo({ queue, id });
     expect([error, conflicts, await scratch.rows(table)]).toEqual([undefined, [], before]);
