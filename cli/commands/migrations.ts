@@ -120,7 +120,10 @@ function tally({ items }: MigrationList): string {
   const changed = items
     .filter(({ changed }) => changed)
     .map(({ name }) => ` The code of '${name}' has changed since it ran.`);
-  return `${counts.join(", ") || "No migrations"}.${changed.join("")}`;
+  const leftOut = items.flatMap(({ name, state, reason }) =>
+    state === "done" && reason ? ` '${name}': ${reason}` : [],
+  );
+  return `${counts.join(", ") || "No migrations"}.${[...changed, ...leftOut].join("")}`;
 }
 
 const list: Action = async ({ queue }) => {

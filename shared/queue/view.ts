@@ -112,7 +112,7 @@ export const migrationView = z.object({
   finishedAt: time.nullable(),
   changed: z.boolean().describe("It is done, and its code is no longer the code that ran"),
   listed: z.boolean().describe("False for one that is on record, and not in this host's list"),
-  reason: z.string().nullable().describe("Why it is not done, in words"),
+  reason: z.string().nullable().describe("In words: why it is not done, or what it has left out"),
   controls: z.array(z.enum(["preview", "start", "skip", "undo"])).describe("Those that would do something now"),
 });
 

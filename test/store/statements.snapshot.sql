@@ -805,7 +805,7 @@ UPDATE t SET Stage = Stage FROM [DataProcessor].[DataTaskRequestsMigrations] t W
 -- ==== readMigrations (statements/migrations.ts) ====
 
 SELECT m.NameKey, m.Name, m.Stage, m.DataTaskId, m.Follows, m.Code, m.WorkedAt, m.Undone, u.Standing, u.UndoTaskId,
-  COALESCE(m.SkippedAt, r.FinishedAt) AS FinishedAt
+  r.RejectedCount, COALESCE(m.SkippedAt, r.FinishedAt) AS FinishedAt
 FROM [DataProcessor].[DataTaskRequestsMigrations] m LEFT JOIN [DataProcessor].[DataTaskRequestsReceipts] r WITH (FORCESEEK) ON r.DataTaskId = m.DataTaskId
   LEFT JOIN [DataProcessor].[DataTaskRequestsUndos] u WITH (READUNCOMMITTED)
   ON u.DataTaskId = m.DataTaskId AND u.Expired = 0 AND u.Standing IN ('kept', 'undoing')

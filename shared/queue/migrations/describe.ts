@@ -31,6 +31,8 @@ function progressOf({ record, task }: Status): string {
 }
 
 function reasonFor(status: Status, all: readonly Status[]): string | null {
+  const setAside = status.state === "done" && status.record?.rejectedCount;
+  if (setAside) return `It left ${counted(setAside, "record")} unchanged, as rejected or as conflicts.`;
   if (status.isSettled) return null;
   if (status.state === "failed") return whyFailed(status);
   if (status.state === "running") return progressOf(status);

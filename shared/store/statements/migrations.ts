@@ -17,6 +17,8 @@ export interface MigrationRecord {
   undone: "partly" | "wholly" | null;
   /** When its task completed, or it was skipped. */
   finishedAt: Date | null;
+  /** The records that its completed task set aside. */
+  rejectedCount: number;
   /** Its task's undo, for as long as that can be used. */
   undo: { taskId: string | null } | null;
 }
@@ -32,7 +34,7 @@ export async function readMigrations(sql: Sql): Promise<MigrationRecord[]> {
   const { dialect, tables } = sql;
   const rows = await sql.query(
     `SELECT m.NameKey, m.Name, m.Stage, m.DataTaskId, m.Follows, m.Code, m.WorkedAt, m.Undone, u.Standing, u.UndoTaskId,
-       ${dialect.instant("COALESCE(m.SkippedAt, r.FinishedAt)")} AS FinishedAt
+       r.RejectedCount, ${dialect.instant("COALESCE(m.SkippedAt, r.FinishedAt)")} AS FinishedAt
      FROM ${tables.migrations} m LEFT JOIN ${tables.receipts} r ${dialect.seek} ON r.DataTaskId = m.DataTaskId
        LEFT JOIN ${tables.undos} u ${dialect.noWait}
          ON u.DataTaskId = m.DataTaskId AND u.Expired = 0 AND u.Standing IN ('kept', 'undoing')
@@ -48,6 +50,7 @@ export async function readMigrations(sql: Sql): Promise<MigrationRecord[]> {
     workedAt: maybe(String, row.WorkedAt),
     undone: maybe((undone) => undone as "partly" | "wholly", row.Undone),
     finishedAt: maybe(toDate, row.FinishedAt),
+    rejectedCount: Number(row.RejectedCount ?? 0),
     undo: row.Standing ? { taskId: maybe(toId, row.UndoTaskId) } : null,
   }));
 }

@@ -21,6 +21,13 @@ test("it stays done when its task is removed or pruned, and when it leaves the l
   expect([await migrate(queue), await balances(table)]).toEqual([["done", "done"], [12]]);
 });
 
+test("one that is done says how many records it has set aside", async () => {
+  const table = await scratch.filled("Id int NOT NULL PRIMARY KEY, Balance int CHECK (Balance < 9)", ["1, 0", "2, 5"]);
+  const queue = host([appending(table, 1, { maxRejected: 1 })]);
+  await migrate(queue);
+  expect(await viewOf(queue, "m1")).toMatchObject({ state: "done", reason: expect.stringContaining("left 1 record") });
+});
+
 test("other code is shown as changed, and does not run", async () => {
   const table = await scratch.accounts(3);
   const running = (run) => defineMigration({ name: "m2", run });
