@@ -51,7 +51,7 @@ const processors = [
   ...exportProcessors(ledger, scratch.folder),
   ...tableProcessors(),
 ];
-const migrations = chaosMigrations(ledger);
+const migrations = chaosMigrations(ledger, engine);
 const queue = spillway.createQueue({ database, schemaName, processors, migrations, logger: loggerFrom(() => {}) });
 const workers = await startWorkers(scratch, {
   count: 3,

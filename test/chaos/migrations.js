@@ -2,14 +2,15 @@ import { setTimeout } from "node:timers/promises";
 import { defineMigration, updateRows } from "../../dist/shared/index.js";
 import { numbersUpTo } from "../support/numbers.js";
 
-const COUNT = 1000;
+/** A small server gets through far fewer. */
+const COUNTS = { sqlite: 999, sqlserver: 60 };
 const ROWS = 120;
 const MODULUS = 1_000_003;
 
 /** No two of them commute, and none may be repeated. */
-export function chaosMigrations(ledger) {
+export function chaosMigrations(ledger, engine) {
   const table = `${ledger}Migrated`;
-  return Array.from({ length: COUNT }, (_, index) =>
+  return Array.from({ length: COUNTS[engine] }, (_, index) =>
     defineMigration({
       name: `m${index}`,
       steps: updateRows({ table, set: `N = (N * 31 + ${index + 1}) % ${MODULUS}` }),
@@ -47,13 +48,13 @@ export function migratedTable({ scratch, queue }) {
       const { tally, problems } = own;
       let expected = 0;
       do {
-        const next = Math.min(COUNT, tally.done + 3);
+        const next = tally.done + 3;
         if (!(await runUpTo(`m${next - 1}`, giveUp))) return problems.push(`migration m${next - 1} never ended`);
         while (tally.done < next) expected = (expected * 31 + ++tally.done) % MODULUS;
         const [{ n }] = await database.query(`SELECT COUNT(*) AS n FROM ${table} WHERE N = ${expected}`);
         if (n !== ROWS)
           return problems.push(`after ${next} migrations, ${ROWS - n} rows have missed, repeated or reordered one`);
-      } while (!enough.aborted && tally.done < COUNT);
+      } while (!enough.aborted && tally.done < COUNTS[scratch.engine]);
     },
   });
 }

@@ -15,7 +15,7 @@ const processors = [
   ...exportProcessors(process.env.CHAOS_LEDGER, process.env.CHAOS_FOLDER),
   ...tableProcessors({ withoutLock: process.env.CHAOS_WITHOUT_LOCK === "true" }),
 ];
-const migrations = chaosMigrations(process.env.CHAOS_LEDGER);
+const migrations = chaosMigrations(process.env.CHAOS_LEDGER, database.engine);
 const stopped = once(process, "disconnect");
 const service = startService(
   createQueue({ ...settings, database, processors, migrations, logger: loggerFrom(() => {}) }),
