@@ -4,7 +4,7 @@ import Sqlite from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
 import * as spillway from "../../shared/index.js";
 import { SCRIPTS } from "../../shared/store/schema.js";
-import { engine, onSqlServer, range, step } from "../support/harness.js";
+import { engine, numbers, onSqlServer, range } from "../support/harness.js";
 import { cli, fromRoot, start } from "../support/processes.js";
 import { openScratch } from "../support/scratch.js";
 
@@ -20,7 +20,13 @@ async function emptyDatabase(tableName = "DataTaskRequests") {
   const run = (...args) => cli({ ...scratch.env, DataProcessing__TableName: tableName }, ...args);
   return {
     ...scratch,
-    queue: spillway.createQueue({ database, schemaName, tableName, logger, processors: [step("Job")] }),
+    queue: spillway.createQueue({
+      database,
+      schemaName,
+      tableName,
+      logger,
+      processors: [spillway.defineProcessor({ recordType: "Job", source: numbers(41), handle() {} })],
+    }),
     run,
     printed: async () => (await run("migrate", "--print")).stdout.split(/^(?=-- \d+_\w+\.sql$)/m),
     /** As a DBA's tool does it: on one session, a batch at a time. */
