@@ -1,5 +1,5 @@
 import { ignore, sleep } from "../shared/basics/waiting.js";
-import { describeMigration } from "../shared/queue/migrations/describe.js";
+import { describeMigration, ifNotListed } from "../shared/queue/migrations/describe.js";
 import type { Status } from "../shared/queue/migrations/status.js";
 import { awaitedBy } from "../shared/queue/migrations/status.js";
 import type { Queue } from "../shared/queue/queue.js";
@@ -31,8 +31,7 @@ export function inWords(status: Status, all: readonly Status[]): string {
   const why = withRetryFlags({ message: String(reason), options: lastError?.options ?? [] });
   const listing =
     state === "failed" && status.task?.bookkeeping.overflow ? ` To see the rows: spillway rejected ${id}` : "";
-  const unknown = status.listed ? "" : " This list does not have it: run code that does, or skip it.";
-  return `Migration '${name}' ${state === "failed" ? "has" : "is"} ${state}. ${why}${listing}${unknown}`;
+  return `Migration '${name}' ${state === "failed" ? "has" : "is"} ${state}. ${why}${listing}${ifNotListed(status)}`;
 }
 
 /** Looks until they are settled, or one has failed, or `givesUp` says that waiting is of no use. */

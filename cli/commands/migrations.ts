@@ -4,8 +4,8 @@ import { groupBy } from "../../shared/basics/collections.js";
 import { SpillwayError } from "../../shared/basics/errors.js";
 import { lenientJson } from "../../shared/basics/json.js";
 import { counted, inBytes } from "../../shared/basics/text.js";
-import { checkList } from "../../shared/queue/migrations/define.js";
-import { describeMigration } from "../../shared/queue/migrations/describe.js";
+import { checkList, keyOf } from "../../shared/queue/migrations/define.js";
+import { describeMigrations } from "../../shared/queue/migrations/describe.js";
 import { named } from "../../shared/queue/migrations/migrations.js";
 import type { Status } from "../../shared/queue/migrations/status.js";
 import type { Queue } from "../../shared/queue/queue.js";
@@ -111,10 +111,6 @@ async function perform(action: Action, name: string | undefined, options: Option
   }
 }
 
-const listOf = (all: readonly Status[]): MigrationList => ({
-  items: all.map((status) => describeMigration(status, all)),
-});
-
 function tally({ items }: MigrationList): string {
   const counts = [...groupBy(items, ({ state }) => state)].map(([state, some]) => `${some.length} ${state}`);
   const changed = items
@@ -142,7 +138,7 @@ const list: Action = async ({ queue }) => {
 
 /** Succeeds only if all of these are done or skipped. */
 function gate(keys: readonly string[], all: readonly Status[], { signal }: Call): Outcome {
-  const json = listOf(all);
+  const json = describeMigrations(all);
   const next = nextOf(keys, all);
   if (!next) return { exitCode: EXIT.ok, summary: tally(json), json };
   return { exitCode: signal.aborted ? EXIT.interrupted : EXIT.failed, summary: inWords(next, all), json };
@@ -153,7 +149,10 @@ const run: Action = async (call) => {
   const migrations = migrationsOf(queue);
   const { all, wanted } = await migrations.survey(name);
   const [next] = wanted;
-  if (!next) return { exitCode: EXIT.ok, summary: `Nothing to do. ${tally(listOf(all))}`, json: listOf(all) };
+  if (!next) {
+    const json = describeMigrations(all);
+    return { exitCode: EXIT.ok, summary: `Nothing to do. ${tally(json)}`, json };
+  }
   if (options.preview) return preview(queue, next.name);
   const { fromStart, acceptChange, repeatWrites } = options;
   const json = await queue.startMigrations(name, { cursor: fromStart ? null : undefined, acceptChange, repeatWrites });
@@ -191,6 +190,6 @@ const check: Action = async (call) => {
 
 const skip: Action = async ({ queue, name = "" }) => {
   const json = await queue.skipMigration(name);
-  const { state } = json.items.find((item) => item.name.toLowerCase() === name.toLowerCase()) ?? {};
+  const { state } = json.items.find((item) => keyOf(item.name) === keyOf(name)) ?? {};
   return { exitCode: EXIT.ok, summary: `Migration '${name}' is ${state}.`, json };
 };

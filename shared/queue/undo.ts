@@ -102,10 +102,13 @@ export async function releaseFromUndo(sql: Sql, tasks: StoredTask[], startsOver:
     const [undoTask] = undoTaskId ? await readTasks(sql, [undoTaskId], "DataTaskId", "outline") : [];
     if (undoTask && !hasStopped(undoTask))
       throw new SpillwayError("conflict", `Task ${undoTaskId} is undoing task ${id}. Wait until it has ended.`);
-    if (standing !== "kept" && !isWhole)
-      throw new SpillwayError("conflict", `${hasBeenUndone(id, undoTaskId)} Retry task ${id} with \`cursor: null\`.`, {
-        options: ["cursor: null"],
+    if (standing !== "kept" && !isWhole) {
+      const wayOn = `${hasBeenUndone(id, undoTaskId)} Retry task ${id} with \`cursor: null\``;
+      const partly = ". Some rows still have its change, so that may also need `repeatWrites`";
+      throw new SpillwayError("conflict", `${wayOn}${standing === "undone" ? "" : partly}.`, {
+        options: ["cursor: null", "repeatWrites"],
       });
+    }
     if (isWhole && (standing !== "kept" || expired)) await forgetUndos(sql, [id]);
   }
 }

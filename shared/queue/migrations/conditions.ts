@@ -1,15 +1,12 @@
-import { digestOf } from "../../basics/digest.js";
 import { unrecoverable } from "../../basics/errors.js";
 import { handleOf } from "../../database/database.js";
-import { StepSize } from "../../pipeline/step-size.js";
 import type { Context } from "../../processor/context.js";
 import type { Conditions } from "../../processor/registry.js";
 import { RecordsAtFault, RetryLater } from "../../processor/signals.js";
 import type { Processor } from "../../processor/types.js";
 import type { Runtime } from "../../store/runtime.js";
 import type { Sql } from "../../store/sql.js";
-import { lockMigrations, readVerified, saveStage, saveWorking } from "../../store/statements/migrations.js";
-import { readTasks } from "../../store/statements/read.js";
+import { lockMigrations, saveStage, saveWorking } from "../../store/statements/migrations.js";
 import type { StoredTask } from "../../store/task.js";
 import { hasBegun } from "../../store/task.js";
 import { bearsRepeats } from "../../store/writes.js";
@@ -17,10 +14,7 @@ import type { Listed } from "./define.js";
 import { waitingFor } from "./describe.js";
 import type { Status } from "./status.js";
 import { awaitedBy, readStatuses } from "./status.js";
-import type { Verified } from "./verify.js";
-import { findingsIn, notVerified, openVerifications, verifyOn } from "./verify.js";
-
-const VERIFY_RANGES = { first: 1000, largest: 100_000 };
+import { findingsIn, openVerifications, verify } from "./verify.js";
 
 /** The parameters of a task for work that an earlier task has done. */
 export const ONLY_VERIFIES = { onlyVerifies: true };
@@ -69,27 +63,12 @@ export class MigrationConditions implements Conditions {
     const { key, processor, verifications } = this.migration;
     if (verifications.length === 0) return true;
     const store = this.queue.store.through(handleOf(context.database));
-    const own = { key, taskId: context.taskId };
-    const [task] = await store.run(readTasks, [context.taskId], "DataTaskId", "outline");
-    // What was verified before the task last wrote, or by other conditions, says nothing now.
-    const of = digestOf(JSON.stringify([verifications, task?.startedAt, task?.checkpointAt, work.wasNeeded]), 16);
-    const saved = Object(await store.run(readVerified, own));
-    const verified: Verified = saved.of === of ? saved : notVerified();
-    await store.run(saveStage, own, "verifying", { ...verified, of });
     const { dispatcherTimeoutMilliseconds = this.queue.settings.dispatcherTimeoutMilliseconds } = processor;
-    const settings = { dispatcherTimeoutMilliseconds, sliceMilliseconds: 0 };
-    const size = new StepSize({
-      ...VERIFY_RANGES,
-      settings,
-      rate: { mostRecordsIn: () => Infinity },
-      holdsLocks: true,
-    });
-    if (!(await verifyOn(verified, verifications, size, context))) {
-      await store.run(saveStage, own, "verifying", { ...verified, of });
-      return false;
-    }
+    const verifying = { store, key, verifications, wasNeeded: work.wasNeeded, dispatcherTimeoutMilliseconds };
+    const verified = await verify(verifying, context);
+    if (!verified) return false;
     const findings = findingsIn(verified, verifications);
-    await store.run(saveStage, own, findings ? "unverified" : "verifying");
+    await store.run(saveStage, { key, taskId: context.taskId }, findings ? "unverified" : "verifying");
     if (!findings) return true;
     const mends = work.wasNeeded && isSafeToRepeat(processor, work.mayStartOver);
     const again = mends

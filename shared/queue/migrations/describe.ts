@@ -1,14 +1,17 @@
 import { counted } from "../../basics/text.js";
 import { hasStopped } from "../../store/task.js";
-import type { MigrationView } from "../view.js";
+import type { MigrationList, MigrationView } from "../view.js";
 import type { Status } from "./status.js";
 import { awaitedBy } from "./status.js";
 
-export function waitingFor({ name, state, listed, isHalfDone, isBeingUndone }: Status): string {
+export const ifNotListed = ({ listed }: Status) =>
+  listed ? "" : " This list does not have it: run code that does, or skip it.";
+
+export function waitingFor(status: Status): string {
+  const { name, state, isHalfDone, isBeingUndone } = status;
   const standing = isBeingUndone ? "is being undone" : state === "failed" ? "has failed" : `is ${state}`;
   const first = isHalfDone && state === "failed" ? " halfway. Finish, undo or skip that first" : "";
-  const unknown = listed ? "" : " This list does not have it: run code that does, or skip it.";
-  return `It waits for migration '${name}', which ${standing}${first}.${unknown}`;
+  return `It waits for migration '${name}', which ${standing}${first}.${ifNotListed(status)}`;
 }
 
 function whyFailed({ record, task }: Status): string {
@@ -62,3 +65,7 @@ export function describeMigration(status: Status, all: readonly Status[]): Migra
     controls: (["preview", "start", "skip", "undo"] as const).filter((control) => useful[control]),
   };
 }
+
+export const describeMigrations = (all: readonly Status[]): MigrationList => ({
+  items: all.map((status) => describeMigration(status, all)),
+});

@@ -15,7 +15,7 @@ import type { MigrationList } from "../view.js";
 import { MigrationConditions } from "./conditions.js";
 import type { Listed } from "./define.js";
 import { keyOf } from "./define.js";
-import { describeMigration } from "./describe.js";
+import { describeMigration, describeMigrations } from "./describe.js";
 import { changeMigrations } from "./line-up.js";
 import type { StartOptions } from "./start.js";
 import { start, wantedUpTo } from "./start.js";
@@ -49,8 +49,7 @@ export class Migrations {
   }
 
   async list(): Promise<MigrationList> {
-    const all = await this.runtime.store.run(readStatuses, this.given ?? []);
-    return { items: all.map((status) => describeMigration(status, all)) };
+    return describeMigrations(await this.runtime.store.run(readStatuses, this.given ?? []));
   }
 
   /** All of them as they stand, and those that a start up to this name would be about. */
@@ -62,7 +61,7 @@ export class Migrations {
   async start(name: string | undefined, given: StartOptions = {}): Promise<MigrationList> {
     const options = parseRequest(startOptions, given);
     const { all, wanted } = await this.survey(name);
-    if (wanted.length === 0) return { items: all.map((status) => describeMigration(status, all)) };
+    if (wanted.length === 0) return describeMigrations(all);
     await changeMigrations(this.runtime, this.#list, (sql, all) =>
       start(this.runtime, sql, wantedIn(all, name), all, options),
     );

@@ -1,3 +1,4 @@
+import { digestOf } from "../../basics/digest.js";
 import { hasCode, unrecoverable } from "../../basics/errors.js";
 import { yieldToEventLoop } from "../../basics/event-loop.js";
 import { lenientJson } from "../../basics/json.js";
@@ -8,12 +9,16 @@ import { findRange } from "../../etl/tables/key-range.js";
 import type { Key } from "../../etl/tables/keyset.js";
 import { openTableRelation } from "../../etl/tables/open-relation.js";
 import type { Relation } from "../../etl/tables/relation.js";
-import type { StepSize } from "../../pipeline/step-size.js";
+import { StepSize } from "../../pipeline/step-size.js";
 import type { Context } from "../../processor/context.js";
 import type { Rejection } from "../../processor/parts.js";
+import { readVerified, saveStage } from "../../store/statements/migrations.js";
+import { readTasks } from "../../store/statements/read.js";
+import type { TaskStore } from "../../store/store.js";
 import type { Verification } from "./define.js";
 
 const MOST_LISTED = 100;
+const RANGE_ROWS = { first: 1000, largest: 100_000 };
 
 /** How far verifying has got. */
 export interface Verified {
@@ -24,7 +29,36 @@ export interface Verified {
   listed: Rejection[];
 }
 
-export const notVerified = (): Verified => ({ found: [0], after: null, listed: [] });
+interface Verifying {
+  store: TaskStore;
+  key: string;
+  verifications: readonly Verification[];
+  wasNeeded: boolean;
+  dispatcherTimeoutMilliseconds: number;
+}
+
+/** Goes on from where the last claim left off. Undefined if this claim should yield before the end. */
+export async function verify(verifying: Verifying, context: Context): Promise<Verified | undefined> {
+  const { store, key, verifications, wasNeeded, dispatcherTimeoutMilliseconds } = verifying;
+  const own = { key, taskId: context.taskId };
+  const [task] = await store.run(readTasks, [context.taskId], "DataTaskId", "outline");
+  // What was verified before the task last wrote, or by other conditions, says nothing now.
+  const of = digestOf(JSON.stringify([verifications, task?.startedAt, task?.checkpointAt, wasNeeded]), 16);
+  const saved = Object(await store.run(readVerified, own));
+  const verified: Verified = saved.of === of ? saved : { found: [0], after: null, listed: [] };
+  const save = () => store.run(saveStage, own, "verifying", { ...verified, of });
+  await save();
+  const size = new StepSize({
+    first: RANGE_ROWS.first,
+    largest: task?.tuning.batchSize ?? RANGE_ROWS.largest,
+    settings: { dispatcherTimeoutMilliseconds, sliceMilliseconds: 0 },
+    rate: { mostRecordsIn: () => Infinity },
+    holdsLocks: true,
+  });
+  if (await walkTables(verified, verifications, size, context)) return verified;
+  await save();
+  return undefined;
+}
 
 /** Throws for a missing table, or SQL that does not run. */
 export async function openVerifications(verifications: readonly Verification[], context: Context): Promise<Relation[]> {
@@ -40,7 +74,7 @@ export async function openVerifications(verifications: readonly Verification[], 
 }
 
 /** Walks each table in ranges, and brings `verified` up to date. False if the claim should yield before the end. */
-export async function verifyOn(
+async function walkTables(
   verified: Verified,
   verifications: readonly Verification[],
   size: StepSize,
