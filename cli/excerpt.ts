@@ -2,8 +2,7 @@ import { pipeline } from "node:stream/promises";
 import { invalid } from "../shared/basics/errors.js";
 import type { Queue } from "../shared/queue/queue.js";
 import { createQueue } from "../shared/queue/queue.js";
-import type { ImportParameters } from "./file-import.js";
-import { importProcessor } from "./file-import.js";
+import { type ImportParameters, importProcessor } from "./import/parameters.js";
 import { quietLogger } from "./output.js";
 
 /** Writes a task's bad rows to standard output, in their file's own form. */

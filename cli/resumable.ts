@@ -46,6 +46,14 @@ export interface Job {
   parameters: object;
   /** For a command that must not run twice: the one of its finished runs, newest first, that has done this already. */
   findDone?(finished: Receipt[]): Promise<Receipt | undefined>;
+  /** How long one drain may last, if the settings allow less. */
+  drainMilliseconds?: number | undefined;
+  /** No later command can go on with its task. */
+  startsAnew?: boolean;
+  /** The record types of other work that must make way for this, if it is unfinished. */
+  rivals?: readonly string[];
+  /** An unfinished run makes way with no question, since starting over does no harm and going on would. */
+  isOutdated?(task: StoredTask): boolean;
   /** What has changed since an unfinished run began, that its parts cannot see. */
   changedSince?(task: StoredTask): string | undefined;
   /** Nothing is left of what earlier runs wrote. */
@@ -54,6 +62,8 @@ export interface Job {
   requireRoom?(queue: Queue, hasRunBefore: boolean): Promise<void>;
   /** Just before a new task begins, and before an unfinished one makes way for it. It may throw, or give more parameters. */
   beforeStart?(command: ResumableCommand): Promise<object>;
+  /** Just before its task runs, whether that is new or resumed. */
+  beforeRun?(): Promise<void>;
   /** Deletes what a task that has been removed has left behind. */
   discard?(id: string): Promise<void>;
 }
@@ -83,6 +93,8 @@ export class ResumableCommand {
   ) {
     this.queue = createQueue({
       ...withShortRetries(settings),
+      // No host ends a command, so it has time for a step that needs a whole drain, such as an atomic load's last.
+      drainBudgetMilliseconds: Math.max(settings.drainBudgetMilliseconds, job.drainMilliseconds ?? 0),
       database,
       processors: [job.processor],
       logger: quietLogger,
@@ -93,8 +105,8 @@ export class ResumableCommand {
   }
 
   /** As it stands. */
-  async latest(): Promise<StoredTask | undefined> {
-    const [latest] = (await this.queue.list({ recordType: this.job.processor.recordType, limit: 1 })).items;
+  async latest(recordType = this.job.processor.recordType): Promise<StoredTask | undefined> {
+    const [latest] = (await this.queue.list({ recordType, limit: 1 })).items;
     return latest && findTask(this.#runtime, latest.id);
   }
 
@@ -117,13 +129,15 @@ export class ResumableCommand {
     const done = unfinished || flags.again ? undefined : await job.findDone?.(finished);
     if (done) return { done };
     await job.requireRoom?.(queue, finished.length > 0 || (unfinished !== undefined && !flags.again));
+    const inTheWay = await this.#rivals(writes, flags);
     const resumes = unfinished && (await this.#resumeIfAsked(unfinished, writesOf(unfinished, writes), flags));
     const more = resumes ? undefined : await job.beforeStart?.(this);
-    if (unfinished && !resumes) {
-      await this.#stop(unfinished);
-      await this.#remove(unfinished.id);
+    for (const task of [...inTheWay, ...(unfinished && !resumes ? [unfinished] : [])]) {
+      await this.#stop(task);
+      await this.#remove(task.id);
     }
     const id = resumes ? unfinished.id : await this.#enqueue(last?.id ?? finished[0]?.id, flags, more);
+    await job.beforeRun?.();
     const task = await runToEnd(queue, id);
     if (task.state !== "failed" || task.readCount > 0 || task.lastError?.phase !== "setup") return { task };
     await this.#remove(id);
@@ -137,7 +151,7 @@ export class ResumableCommand {
     if (state === "completed") return;
     const why = state === "failed" && lastError ? withFlags(lastError) : reason;
     remark(hasEnded(task) ? `The ${this.job.command} failed. ${why}` : `The ${this.job.command} was interrupted.`);
-    remark(`Running the command again resumes task ${id}.`);
+    remark(`Running the command again ${this.job.startsAnew ? "starts it over" : `resumes task ${id}`}.`);
     process.exitCode = hasEnded(task) ? EXIT.failed : EXIT.interrupted;
   }
 
@@ -156,10 +170,22 @@ export class ResumableCommand {
     ];
   }
 
+  /** The unfinished ones. It throws unless each may make way. */
+  async #rivals(writes: Writes, flags: ResumeFlags): Promise<StoredTask[]> {
+    const { rivals = [], processor } = this.job;
+    const found: StoredTask[] = [];
+    for (const recordType of new Set(rivals)) {
+      const task = recordType === processor.recordType ? undefined : await this.latest(recordType);
+      if (task && task.standing !== "completed" && !(await this.#resumeIfAsked(task, writesOf(task, writes), flags)))
+        found.push(task);
+    }
+    return found;
+  }
+
   /** True if the task is to go on. Otherwise it may make way for a new one. */
   async #resumeIfAsked(task: StoredTask, writes: Writes, flags: ResumeFlags): Promise<boolean> {
     const undo = await this.#runtime.store.run(readUndo, task.id);
-    if (undo?.standing === "undone") return false;
+    if (undo?.standing === "undone" || this.job.startsAnew || this.job.isOutdated?.(task)) return false;
     if (undo?.standing === "undoing")
       throw conflict(`Task ${task.id} is half undone. Finish that first: spillway undo ${task.id}`);
     if (undo?.standing === "conflicted" && !(flags.again && flags.repeatWrites))

@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { build } from "esbuild";
 
 // The second half of `npm run build`. The library stays as tsc wrote it, one module for each source file.
@@ -28,14 +29,27 @@ writeFileSync(
   `export const version = ${JSON.stringify(version)};\nexport const files = ${JSON.stringify(files, null, 2)};\n`,
 );
 
-// Node spends about a millisecond on each module at every cold start, so the function app's entry is one file.
-await build({
-  ...common,
-  entryPoints: [main],
-  outfile: main,
+/**
+ * Node spends about a millisecond on each module at every start, so a program that must start quickly is bundled. What
+ * it imports only when that is used stays in files of its own, with the packages that those import.
+ */
+async function bundle(entry, outdir, more) {
+  rmSync(`${outdir}/parts`, { recursive: true, force: true });
+  const splitting = { splitting: true, chunkNames: "parts/[name]-[hash]" };
+  await build({
+    ...common,
+    ...splitting,
+    entryPoints: [entry],
+    outdir,
+    platform: "node",
+    packages: "external",
+    ...more,
+  });
+}
+
+await bundle(main, dirname(main), {
   allowOverwrite: true,
-  platform: "node",
-  packages: "external",
   // A processor that imports this package by name must get the same copy, or its RejectRecord would not be ours.
   alias: Object.fromEntries(Object.entries(exports).map(([path, file]) => [name + path.slice(1), file])),
 });
+await bundle("dist/cli/table-commands.js", "dist/cli", { allowOverwrite: true });

@@ -19,7 +19,7 @@ const LAYERS = [
   "shared/drain/",
   "shared/pipeline/",
   "shared/store/",
-  ...["watch", "sync", "undo", "ranges", "exports", "files", "throttles", "tables", "values", "parts"].map(
+  ...["watch", "sync", "undo", "ranges", "exports", "formats", "files", "throttles", "tables", "values", "parts"].map(
     (name) => `shared/etl/${name}/`,
   ),
   "shared/processor/",

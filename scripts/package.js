@@ -1,8 +1,10 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { isBuiltin } from "node:module";
+import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { crc32, deflateRawSync } from "node:zlib";
 import { Zip } from "fflate";
+import ts from "typescript";
 
 // Writes the function app's zip from the build and the installed packages: `node scripts/package.js [file]`.
 
@@ -57,8 +59,30 @@ function zipOf(files) {
   return Buffer.concat(chunks);
 }
 
+/** A package that is missing would fail the app's start, and leave every route a 404. */
+function requireImportsAmong(packages) {
+  const { main } = readJson("package.json");
+  const bundle = [main, ...filesOf(`${dirname(main)}/parts`)];
+  const importedFiles = bundle.flatMap(
+    (file) => ts.preProcessFile(readFileSync(join(root, file), "utf8")).importedFiles,
+  );
+  const { optionalDependencies } = readJson("package.json");
+  for (const { fileName } of importedFiles) {
+    const [name] = /^(@[^/]+\/)?[^/]+/.exec(fileName);
+    if (
+      /^[.#]/.test(name) ||
+      isBuiltin(fileName) ||
+      name in optionalDependencies ||
+      packages.includes(`node_modules/${name}`)
+    )
+      continue;
+    throw new Error(`The app imports ${name}, which would not be in the zip. Run \`npm install --save-prod ${name}\`.`);
+  }
+  return packages;
+}
+
 const target = resolve(process.argv[2] ?? join(root, "spillway.zip"));
-const files = [...APP, ...productionPackages()].flatMap(filesOf);
+const files = [...APP, ...requireImportsAmong(productionPackages())].flatMap(filesOf);
 const zip = zipOf(files);
 writeFileSync(target, zip);
 console.log(`Wrote ${target}: ${files.length} files, ${(zip.length / 1e6).toFixed(1)} MB.`);

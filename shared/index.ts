@@ -21,9 +21,11 @@ export type { Health, HealthStatus } from "./drain/health.js";
 export { type Service, type ServiceHealth, type ServiceOptions, startService } from "./drain/service.js";
 export type { BlobFolder, BlobWriter } from "./etl/exports/block-blob.js";
 export { type FileSinkOptions, fileSink } from "./etl/exports/file-sink.js";
-export { type CsvSourceOptions, csvSource } from "./etl/files/csv.js";
+export { type CsvSourceOptions, csvSource } from "./etl/files/csv/csv-source.js";
+export { type ExcelSourceOptions, excelSource } from "./etl/files/excel/excel-source.js";
 export { type BlobReader, blobFile, type DataFile } from "./etl/files/file.js";
 export { jsonLinesSource } from "./etl/files/json-lines.js";
+export { type ParquetSourceOptions, parquetSource } from "./etl/files/parquet/parquet-source.js";
 export type { FileOptions } from "./etl/files/text-file.js";
 export { type CopyRowsOptions, copyRows } from "./etl/ranges/copy-rows.js";
 export { type DeleteRowsOptions, deleteRows } from "./etl/ranges/delete-rows.js";
@@ -34,7 +36,8 @@ export { type ChangeSourceOptions, changeSource } from "./etl/sync/change-source
 export { type CompareTablesOptions, type Comparison, compareTables } from "./etl/sync/compare-tables.js";
 export type { KeyRange } from "./etl/tables/keyset.js";
 export { type QuerySourceOptions, querySource } from "./etl/tables/query-source.js";
-export { type TableSinkOptions, tableSink } from "./etl/tables/sink.js";
+export { type TableSinkOptions, tableSink } from "./etl/tables/sink/table-sink.js";
+export type { ChildTable } from "./etl/tables/sink/target.js";
 export { type TableSourceOptions, tableSource } from "./etl/tables/source.js";
 export { type AzureSqlLoadOptions, azureSqlLoad } from "./etl/throttles/azure-sql-load.js";
 export type { BlobContainer } from "./etl/watch/container.js";
@@ -50,6 +53,7 @@ export type {
   Finished,
   FlushContext,
   Flushed,
+  HeldBatch,
   Lifecycle,
   LifecycleContext,
   OpenContext,

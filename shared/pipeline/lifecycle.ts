@@ -1,6 +1,6 @@
 import { unrecoverable } from "../basics/errors.js";
 import type { Context } from "../processor/context.js";
-import type { Finished, Flushed } from "../processor/lifecycle.js";
+import type { Finished, FlushContext, Flushed } from "../processor/lifecycle.js";
 import { NO_PROGRESS } from "../store/claimed-task.js";
 import type { Part, Plan } from "./plan.js";
 import { lifecycleOf, moved } from "./plan.js";
@@ -16,14 +16,19 @@ export interface StartOver {
 }
 
 /** Calls the `flush` hooks. The positions that they give count only once their checkpoint has landed. */
-export function flushing({ unsaved }: StepEnvironment, plan: Plan): NonNullable<Work["flush"]> {
+export function flushing(
+  { unsaved }: StepEnvironment,
+  plan: Plan,
+  latest: Pick<FlushContext, "page"> = {},
+): NonNullable<Work["flush"]> {
   return async (context) => {
     let { positions } = unsaved;
     for (const part of PARTS) {
       const lifecycle = lifecycleOf(plan, part);
       if (!lifecycle?.flush) continue;
       // Once the sink has flushed, its position must be saved.
-      const given = { ...context, position: positions[part], required: context.required || part === "source" };
+      const required = context.required || part === "source";
+      const given = { ...context, page: latest.page, position: positions[part], required };
       const flushed: Flushed = Object(await lifecycle.flush(given));
       if (flushed.later && given.required) throw unrecoverable(`The ${part} put off a checkpoint that was required.`);
       if (flushed.later) return undefined;
@@ -33,7 +38,8 @@ export function flushing({ unsaved }: StepEnvironment, plan: Plan): NonNullable<
   };
 }
 
-export const finishes = (plan: Plan) => PARTS.some((part) => lifecycleOf(plan, part)?.finish);
+export const finishes = (plan: Plan) =>
+  plan.opened.sink.publish !== undefined || PARTS.some((part) => lifecycleOf(plan, part)?.finish);
 
 /** Each step is a call of a `finish` hook that has more to do. */
 export function finishing({ session, unsaved }: StepEnvironment, plan: Plan): Work & { startOver?: StartOver } {
@@ -41,7 +47,7 @@ export function finishing({ session, unsaved }: StepEnvironment, plan: Plan): Wo
   async function run(context: Context): Promise<StepResult> {
     session.activity.enter("finish");
     for (let part = left[0]; part; left.shift(), part = left[0]) {
-      const given = { ...context, columns: plan.columns, position: unsaved.positions[part] };
+      const given = { ...context, columns: plan.columns, types: plan.types, position: unsaved.positions[part] };
       const finished: Finished = Object(await lifecycleOf(plan, part)?.finish?.(given));
       if (finished.startOver) {
         work.startOver = { by: part, reason: finished.startOver };

@@ -24,6 +24,8 @@ export interface PageTools {
   destination: RecordTarget;
   rate: RateLimiter;
   activity: Activity;
+  /** Whether the first pass takes savepoints too, because rolling back would cost more than this page. */
+  isCareful?: boolean;
 }
 
 /** One try at the page. A transactional page has a new transaction for each. */
@@ -52,9 +54,9 @@ export class PageWriter {
   #transformed: Transformed | undefined;
   #inputs: Originals | undefined;
   #outputs: Originals | undefined;
-  #useSavepoints = false;
+  #useSavepoints: boolean;
   /** What the sink is being given now, and the index of each record in it. */
-  #current: { transformed: Transformed; indexes?: Map<unknown, number> } | undefined;
+  #current: { transformed: Transformed; next: number; indexes?: Map<unknown, number> } | undefined;
   readonly #badInputs = new Set<number>();
   /** By `nameOf`, because a transform that runs again may give more or fewer records before a bad one. */
   readonly #badOutputs = new Set<string>();
@@ -65,7 +67,9 @@ export class PageWriter {
     private readonly tools: PageTools,
     private readonly page: Page<unknown>,
     private readonly rejections: PageRejections,
-  ) {}
+  ) {
+    this.#useSavepoints = tools.isCareful ?? false;
+  }
 
   /** False if the transaction must be rolled back and the page given another pass. */
   async pass(pass: Pass): Promise<boolean> {
@@ -79,7 +83,7 @@ export class PageWriter {
     // A transform that has not touched the transaction has nothing to redo after a rollback.
     if (!pass.transaction?.begun) this.#transformed = transformed;
     activity.enter(destination.phase, transformed.records.length);
-    this.#current = { transformed };
+    this.#current = { transformed, next: 0 };
     this.written = 0;
     this.dropped = transformed.dropped;
     const batches = chunks([...transformed.records.keys()], destination.batchSize);
@@ -90,6 +94,9 @@ export class PageWriter {
     const index = this.#indexOf(record);
     return index === undefined ? undefined : this.page.records[originAt(this.#current?.transformed, index)];
   };
+
+  readonly positionOf = (record: unknown): number =>
+    this.rejections.positionOf(originAt(this.#current?.transformed, this.#indexOf(record)));
 
   /** Puts the page's records back as they were fetched. */
   rewind(): void {
@@ -133,8 +140,12 @@ export class PageWriter {
 
   #indexOf(record: unknown): number | undefined {
     const current = this.#current;
-    if (current) current.indexes ??= new Map(current.transformed.records.map((each, index) => [each, index]));
-    return current?.indexes?.get(record);
+    if (!current) return undefined;
+    const { records } = current.transformed;
+    // A sink mostly asks for each record in turn.
+    if (current.next < records.length && records[current.next] === record) return current.next++;
+    current.indexes ??= new Map(records.map((each, index) => [each, index]));
+    return current.indexes.get(record);
   }
 
   #writeBatch(pass: Pass, transformed: Transformed, whole: number[]): Promise<boolean> {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { FlushContext } from "../processor/lifecycle.js";
 import type { Page, Source } from "../processor/parts.js";
 import { DEFAULT_BATCH_SIZES } from "../settings/settings.js";
 import { beside } from "./beside.js";
@@ -31,8 +32,16 @@ function sizeOfPages(environment: StepEnvironment, { source, opened }: Plan, hol
   return new StepSize({ ...registration, rate, largest, first: task.pageLimit, crashes: task.crashes, holdsLocks });
 }
 
+/** What the pages of one claim share. */
+interface Paging {
+  plan: Plan;
+  total: Total;
+  /** For the `flush` hooks. */
+  latest: { page?: FlushContext["page"] };
+}
+
 /** Transforms and writes the page that follows `place`. It remembers what it learns from one run to the next. */
-function preparePage(environment: StepEnvironment, plan: Plan, total: Total, page: Page<unknown>, place: Place) {
+function preparePage(environment: StepEnvironment, { plan, total, latest }: Paging, page: Page<unknown>, place: Place) {
   const {
     registration: { processor },
     task,
@@ -40,7 +49,7 @@ function preparePage(environment: StepEnvironment, plan: Plan, total: Total, pag
     rate,
     session,
   } = environment;
-  const { sink, columns, transactional } = plan;
+  const { sink, columns, types, transactional } = plan;
   const destination: RecordTarget = sink
     ? {
         phase: "write",
@@ -55,20 +64,24 @@ function preparePage(environment: StepEnvironment, plan: Plan, total: Total, pag
   const inHand = {
     fetched: page,
     originOf: writer.originOf,
+    positionOf: writer.positionOf,
     transactional,
-    source: plan.opened.source,
+    ...plan.opened,
   };
   const run: Step["run"] = async (context, transaction) => {
-    if (!(await writer.pass({ context: { ...context, columns, page: inHand }, transaction }))) return { kind: "again" };
+    if (!(await writer.pass({ context: { ...context, columns, types, page: inHand }, transaction })))
+      return { kind: "again" };
     const progress = {
       ...read,
       state,
       cursor: page.nextCursor ?? place.cursor,
-      completedCount: writer.written,
+      // Records that are held back count once they have been published.
+      completedCount: plan.opened.sink.publish ? 0 : writer.written,
       droppedCount: writer.dropped,
       rejections: rejections.all,
       totalCount: total.after(place, read),
     };
+    latest.page = { fetched: page, rejected: progress.rejections };
     return { kind: "done", progress };
   };
   const isSameAs = ({ records, nextCursor }: Page<unknown>) => {
@@ -87,6 +100,7 @@ export function prefetchedPages(environment: StepEnvironment, plan: Plan, total:
   } = environment;
   const source = plan.source as Source<unknown>;
   const size = sizeOfPages(environment, plan, false);
+  const latest = {};
   const { context, stop } = beside(environment);
   const pages = new Prefetcher({
     cursor: unsaved.place.cursor,
@@ -112,14 +126,14 @@ export function prefetchedPages(environment: StepEnvironment, plan: Plan, total:
       const fetched = await pages.next(giveUp);
       if (!fetched) return undefined;
       const { page, fetchMilliseconds } = fetched;
-      const { run } = preparePage(environment, plan, total, page, place);
+      const { run } = preparePage(environment, { plan, total, latest }, page, place);
       return {
         records: page.records.length,
         fetchMilliseconds,
         run: (...given) => run(...given).then(unlessWrittenBack),
       };
     },
-    flush: flushing(environment, plan),
+    flush: flushing(environment, plan, latest),
     async close() {
       stop();
       await pages.stopped;
@@ -131,6 +145,7 @@ export function prefetchedPages(environment: StepEnvironment, plan: Plan, total:
 export function lockedPages(environment: StepEnvironment, plan: Plan, total: Total): Work {
   const source = plan.source as Source<unknown>;
   const size = sizeOfPages(environment, plan, true);
+  const latest = {};
 
   async function next(place: Place): Promise<Step> {
     const { cursor } = place;
@@ -147,11 +162,11 @@ export function lockedPages(environment: StepEnvironment, plan: Plan, total: Tot
         size.weigh(page.records);
         // What was learnt about the old rows says nothing about these. Fewer rows are likelier to hold still.
         if (prepared && !prepared.isSameAs(page)) return { kind: "smaller", limit: limit / 2 };
-        prepared ??= preparePage(environment, plan, total, page, place);
+        prepared ??= preparePage(environment, { plan, total, latest }, page, place);
         return prepared.run(context, transaction);
       },
     };
   }
 
-  return { transactional: true, holdsLocks: true, size, next, flush: flushing(environment, plan) };
+  return { transactional: true, holdsLocks: true, size, next, flush: flushing(environment, plan, latest) };
 }

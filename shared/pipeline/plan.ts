@@ -24,6 +24,7 @@ export interface Plan {
   transactional: boolean | undefined;
   /** The fields of the records that reach the sink, if they are known. */
   columns: readonly string[] | undefined;
+  types: Opened["types"];
   /** What the sink or the steps write, by their own word. */
   writes: Writes;
   origin: Origin;
@@ -38,12 +39,13 @@ export interface Occasion {
   /** Undefined for a task that has not begun. */
   begun?: Pick<StoredTask, "cursor" | "sourceExhausted" | "positions" | "bookkeeping"> | undefined;
   offTheClock?: OpenContext["offTheClock"];
+  mayRepeatWrites?: boolean | undefined;
 }
 
 export async function openPlan(
   processor: Processor,
   context: Context,
-  { isRun, begun, offTheClock }: Occasion,
+  { isRun, begun, offTheClock, mayRepeatWrites = false }: Occasion,
 ): Promise<Plan> {
   const steps = processor.steps && (await makePart("steps", processor, context));
   const source = steps ? undefined : await makePart("source", processor, context);
@@ -60,6 +62,8 @@ export async function openPlan(
     transactional,
     concurrency,
     cursor: begun && !begun.sourceExhausted ? begun.cursor : null,
+    hasEnded: begun?.sourceExhausted ?? false,
+    mayRepeatWrites,
     position: begun?.positions[part],
     kept: begun?.bookkeeping.kept?.[part],
     offTheClock: offTheClock ?? (async (work) => void (await work(context.signal))),
@@ -71,7 +75,10 @@ export async function openPlan(
   const transactional = steps ? steps.transactional !== false : (processor.transactional ?? bySink);
   // What a transform makes of the source's fields cannot be known beforehand.
   const isDirect = !processor.transform;
-  const destination = sink && { identity: ofSink.identity, database, fateOf: isDirect ? ofSink.fateOf : undefined };
+  const destination = sink && {
+    ...{ identity: ofSink.identity, database, fateOf: isDirect ? ofSink.fateOf : undefined },
+    ...{ appends: ofSink.appends, holdsBack: ofSink.publish !== undefined },
+  };
   const ofSource: Opened = Object(
     await walked.lifecycle?.open?.({ ...contextOf("source", transactional), destination }),
   );
@@ -82,6 +89,7 @@ export async function openPlan(
     ...{ source, steps, walked, sink, transactional },
     opened: { source: ofSource, sink: ofSink },
     columns: isDirect ? ofSource.columns : undefined,
+    types: isDirect ? ofSource.types : undefined,
     writes: steps ? declared(transactional ? ofSource.repeatable : true) : sink ? declared(ofSink.repeatable) : "none",
     origin: {
       version: processor.version,

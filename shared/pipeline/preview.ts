@@ -107,7 +107,9 @@ export async function previewWork(rehearsal: Rehearsal): Promise<Preview> {
     (processor.sink && "These are the records that the sink would get. It may still reject some.");
   return {
     ...found,
-    summary: summaryOf(forecast && { ...forecast, tables }, { ...found, badRecords }),
+    summary: [summaryOf(forecast && { ...forecast, tables }, { ...found, badRecords }), plan.opened.sink.remark]
+      .filter(Boolean)
+      .join(" "),
     tables,
     undoBytes: forecast?.undoBytes ?? null,
     stoppedEarly: stopped !== undefined,

@@ -30,23 +30,23 @@ export class PageRejections {
 
   /** @param index the record's place in the page. */
   reject(index: number, record: unknown, error: string, where = this.describe(index)): void {
-    this.#add({ position: this.#positionOf(index), record, error }, where);
+    this.#add({ position: this.positionOf(index), record, error }, where);
   }
 
   /** As `reject`, whatever `maxRejected` says. */
   note(index: number, record: unknown, error: string): void {
-    this.#rejections.push({ position: this.#positionOf(index), record, error });
+    this.#rejections.push({ position: this.positionOf(index), record, error });
   }
 
   describe(index: number): string {
-    return `${this.page.positions ? "Line" : "Record"} ${this.#positionOf(index)}${this.inPartition ? " of this partition" : ""}`;
+    return `${this.page.positions ? "Line" : "Record"} ${this.positionOf(index)}${this.inPartition ? " of this partition" : ""}`;
   }
 
   tooMany(where: string, error: string): Error {
     return new TooManyRejected(tooManyRejected(where, error, this.maxRejected), this.all);
   }
 
-  #positionOf(index: number): number {
+  positionOf(index: number): number {
     return this.page.positions?.[index] ?? this.before.readCount + index + 1;
   }
 

@@ -12,6 +12,7 @@ import { askThrottle, StepLoop } from "./loop.js";
 import { lockedPages, prefetchedPages } from "./pages.js";
 import type { Plan } from "./plan.js";
 import { openPlan } from "./plan.js";
+import { publishing } from "./publish.js";
 import { serverSteps } from "./ranges.js";
 import { despitePassingErrors } from "./retry.js";
 import { surveying } from "./split.js";
@@ -60,6 +61,8 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
     return { kind: "exhausted" };
   }
   for await (const records of walking(environment, plan)) if (await yields(records)) return { kind: "yielded" };
+  const { publish } = plan.opened.sink;
+  if (publish && (await yields(publishing(environment, publish)))) return { kind: "yielded" };
   const finish = finishing(environment, plan);
   if (await yields(finish)) return { kind: "yielded" };
   return finish.startOver ? startOver(environment, finish.startOver) : { kind: "exhausted" };
@@ -83,7 +86,10 @@ async function resume({
   const isRun = task.partitions === null;
   // A whole only divides its source, and its sink may depend on the partition.
   const opening = isRun ? processor : { ...processor, sink: undefined, transactional: true };
-  const plan = await openPlan(opening, context, { isRun, begun, offTheClock: session.offTheClock });
+  const plan = await openPlan(opening, context, {
+    ...{ isRun, begun, offTheClock: session.offTheClock },
+    mayRepeatWrites: task.bookkeeping.consent?.repeatWrites,
+  });
   requireSameTask(plan, task);
   for (const remark of remarksOn(plan, task))
     context.log.warn(

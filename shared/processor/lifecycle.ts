@@ -2,6 +2,7 @@ import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
 import type { Awaitable, Context } from "./context.js";
 import type { MaxChanged } from "./max-changed.js";
+import type { Page, Rejection, Sink } from "./parts.js";
 import type { TableChange } from "./steps.js";
 
 /** Named facts in words, such as `{ table: "dbo.orders", key: "id" }`. */
@@ -18,6 +19,9 @@ export interface Destination {
   database: Database;
   /** As the sink gave it, unless a transform stands in between. */
   fateOf?: Opened["fateOf"];
+  appends?: Opened["appends"];
+  /** The sink writes nothing until the source has ended. */
+  holdsBack?: boolean | undefined;
 }
 
 export interface OpenContext<Parameters = unknown, Scope = unknown> extends LifecycleContext<Parameters, Scope> {
@@ -29,6 +33,10 @@ export interface OpenContext<Parameters = unknown, Scope = unknown> extends Life
   readonly destination?: Destination | undefined;
   /** Where the first step of this claim will start. Null at the beginning, and after the end. */
   readonly cursor: string | null;
+  /** The source's last page has its checkpoint. */
+  readonly hasEnded: boolean;
+  /** An operator has retried the task with `repeatWrites`, and it has had no checkpoint since. */
+  readonly mayRepeatWrites: boolean;
   /** What `open` gave as `kept` when the task began. */
   readonly kept: Json | undefined;
   /**
@@ -41,6 +49,7 @@ export interface OpenContext<Parameters = unknown, Scope = unknown> extends Life
 export interface FinishContext<Parameters = unknown, Scope = unknown> extends LifecycleContext<Parameters, Scope> {
   /** The `columns` that the source gave, unless a transform stands between it and the sink. */
   readonly columns?: readonly string[] | undefined;
+  readonly types?: Opened["types"];
 }
 
 export interface FlushContext<Parameters = unknown, Scope = unknown> extends LifecycleContext<Parameters, Scope> {
@@ -48,6 +57,8 @@ export interface FlushContext<Parameters = unknown, Scope = unknown> extends Lif
   readonly required: boolean;
   /** No record follows. */
   readonly last: boolean;
+  /** The latest page that has been written, and those of its records that were set aside. */
+  readonly page?: { fetched: Page<unknown>; rejected: readonly Rejection[] } | undefined;
 }
 
 export interface SurveyContext<Parameters = unknown, Scope = unknown> extends LifecycleContext<Parameters, Scope> {
@@ -82,6 +93,8 @@ export interface Opened {
   mostRecords?: number | undefined;
   /** For a source: the fields of its records, in order. A sink learns them even if there is no record. */
   columns?: readonly string[] | undefined;
+  /** For a source: the SQL Server type of each field whose type it knows, such as `decimal(9, 2)`. */
+  types?: Readonly<Record<string, string>> | undefined;
   /** For a source: it may give a record that this run or an earlier one has given. */
   repeatsRecords?: boolean | undefined;
   /** For a source: in its text, a dot may group thousands. */
@@ -89,6 +102,15 @@ export interface Opened {
 
   /** For a sink: what it does with a field of this name. Undefined means that the field would be an error. */
   fateOf?: ((field: string) => "stored" | "ignored" | undefined) | undefined;
+  /** For a sink: it adds every record as a new one, though it may have had the same before. */
+  appends?: boolean | undefined;
+  /** For a sink: a sentence for the summary of a preview. */
+  remark?: string | undefined;
+  /**
+   * For a sink whose `write` only stores records for later: gives them all back once the source has ended. They are
+   * written in one transaction, which its time limit does not apply to. It is called anew if that rolls back.
+   */
+  publish?: ((context: LifecycleContext) => AsyncGenerator<HeldBatch, Pick<Flushed, "position">>) | undefined;
   /** For a sink: pages are transactional, unless the processor says otherwise or has `concurrency`. */
   transactional?: boolean | undefined;
   /** For a sink or steps: doing records again changes nothing more. "from-start": only if the task begins again. */
@@ -100,6 +122,12 @@ export interface Opened {
   counts?: Omit<TableChange, "rows"> | undefined;
   /** For steps: the most of those rows that the task may change, unless an operator has tuned it. */
   maxChanged?: MaxChanged | undefined;
+}
+
+/** Records that a sink has held back, with the place of each in its source, and how to write any of them. */
+export interface HeldBatch extends Pick<Sink<unknown>, "write"> {
+  records: readonly unknown[];
+  positions: readonly number[];
 }
 
 export interface Flushed {

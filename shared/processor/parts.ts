@@ -37,16 +37,21 @@ export interface PageInHand {
   readonly fetched: Page<unknown>;
   /** The fetched record that this one is, or that `transform` made it from. Undefined for any other. */
   originOf(record: unknown): unknown;
+  /** What a rejection of this record would have as its `position`. That of the page's first, for any other. */
+  positionOf(record: unknown): number;
   /** The processor's `transactional`, or true where that is its sink's default. */
   readonly transactional: boolean | undefined;
-  /** What the source's `open` gave. */
+  /** What the `open` of each gave. */
   readonly source: Opened;
+  readonly sink: Opened;
 }
 
 export interface WriteContext<Parameters = unknown, Scope = unknown> extends Context<Parameters, Scope> {
   readonly page?: PageInHand | undefined;
   /** The `columns` that the source's `open` gave, unless a transform stands between it and the sink. */
   readonly columns?: readonly string[] | undefined;
+  /** Its `types`, likewise. */
+  readonly types?: Opened["types"];
 }
 
 /** What a source and steps have in common: records that are walked by a cursor. */

@@ -19,7 +19,8 @@ export async function* rejectedAsSource(runtime: Runtime, id: string): AsyncGene
   } while (after);
 
   const cleanUps = new CleanUps();
-  const notFromAFile = () => invalid("", `The records of '${task.recordType}' do not come from a file.`);
+  const notFromAFile = () =>
+    invalid("", `The records of '${task.recordType}' do not come from a file of lines, such as CSV.`);
   if (!processor.source) throw notFromAFile();
   try {
     const {

@@ -31,8 +31,11 @@ test("each run writes the file anew, as its flags say", async () => {
   expect(readFileSync(file, "utf8")).toBe(csvOf([4, 5]));
   await run(table, "--to", file, "--where", "id = 1", "--columns", "note", "--for-spreadsheet");
   expect(readFileSync(file, "utf8")).toBe("\ufeffnote\r\n'=1\r\n");
-  const { stdout } = await run(table, "--to", file, "--where", "id = 1", "--format", "jsonl", "--json");
-  expect([readFileSync(file, "utf8"), JSON.parse(stdout).state]).toEqual(['{"id":1,"note":"=1"}\n', "completed"]);
+  const { stdout } = await run(table, "--to", `${file}.txt`, "--where", "id = 1", "--format", "jsonl", "--json");
+  expect([readFileSync(`${file}.txt`, "utf8"), JSON.parse(stdout).state]).toEqual([
+    '{"id":1,"note":"=1"}\n',
+    "completed",
+  ]);
 });
 
 test("after a kill there is no file, no host runs the task, and the same command finishes it", async () => {
@@ -64,7 +67,11 @@ test.each([
   [["a.csv", "--where", "id > 1) OR (1 = 1"], "closes a bracket"],
   [["a.csv", "--where", "nope = 1"], "nope"],
   [["a.csv", "--columns", "nope"], "no column 'nope'"],
-  [["a.xlsx"], "give --format"],
+  [["a.txt"], "give --format"],
+  [["a.xlsx"], "cannot be written"],
+  [["a.csv", "--format", "parquet"], "says CSV"],
+  [["a.csv", "--query", "SELECT 1 AS One"], "either a table or --query"],
+  [["a.parquet", "--type", "id=money"], "Expected one of"],
   [["none/a.csv"], "does not exist"],
 ])("--to %j is a bad argument, and leaves no task and no file", async ([name, ...flags], message) => {
   const folder = newFolder();
@@ -78,4 +85,27 @@ test.each([
 test.skipIf(onSqlServer)("the database's own file is never the target", async () => {
   const refused = await run(await accounts(1), "--to", join(scratch.folder, "app.db"), "--format", "csv");
   expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("the database's own file") });
+});
+
+test.each([[[]], [["--key", "id"]]])("a query is written, with the flags %j", async (flags) => {
+  const [table, file] = [await accounts(1500), join(newFolder(), "a.csv")];
+  const query = `SELECT a.id, b.note FROM ${table} a JOIN ${table} b ON b.id = a.id WHERE a.id > 2;`;
+  expect(await run("--query", query, "--to", file, ...flags)).toMatchObject({ code: 0 });
+  expect(readFileSync(file, "utf8").split("\r\n").sort()).toEqual(csvOf(range(1498, 3)).split("\r\n").sort());
+});
+
+test("a table with no key has each row once, twins too, and starts over after a kill", async () => {
+  const [table, folder] = [await scratch.createTable("id int, note varchar(9)"), newFolder()];
+  for (const from of [await accounts(1000), await accounts(1000)])
+    await scratch.database.query(`INSERT INTO ${table} SELECT * FROM ${from}`);
+  const args = [table, "--to", join(folder, "a.csv"), "--where", "id > 1"];
+  await killMidway(...args);
+  await expect.poll(async () => (await tasks())[0].state).not.toBe("running");
+  expect(await run(...args)).toMatchObject({ code: 0, stdout: expect.stringMatching(/^1,998 rows/) });
+  expect([readFileSync(args[2], "utf8").split("\r\n").sort(), readdirSync(folder)]).toEqual([
+    csvOf([...range(999, 2), ...range(999, 2)])
+      .split("\r\n")
+      .sort(),
+    ["a.csv"],
+  ]);
 });

@@ -17,33 +17,6 @@ test("what bcp writes loads in the table's order, with NULL and empty text apart
   ]);
 });
 
-test("--create makes a table that fits the whole file, and --print only shows it", async () => {
-  const table = scratch.table("Made");
-  const rows = Array.from({ length: 1500 }, (_, n) => `${n},7,1,03/04/2026,true,2026-01-31 09:00\n`).join("");
-  const file = saved(gzipSync(`Id,Code,Price,Day,Paid,At\n${rows}1500,007,12.25,31/01/2026,,\n`), "new.csv.gz");
-  const { stdout } = await run("import", file, "--table", table, "--create", "--print", "--key", "Id");
-  const types = [...stdout.matchAll(/^ {2}\S+ (.+?)(?: NOT)? NULL/gm)].map(([, type]) => type);
-  expect(types).toEqual(["int", either("nvarchar(50)", "TEXT"), "decimal(18, 2)", "date", "bit", "datetime2"]);
-  await expect(scratch.rows(table)).rejects.toThrow();
-  expect((await run("import", file, "--table", table, "--create", "--key", "Id")).stdout).toMatch(
-    /^1,501 read: 1,501 written/,
-  );
-  const { records } = await scratch.read({ table, where: "Id IN (0, 1500)", columns: ["Code", "Day"] });
-  expect(records).toEqual([
-    { Code: "7", Day: "2026-04-03" },
-    { Code: "007", Day: "2026-01-31" },
-  ]);
-});
-
-test("--create stops at a column that reads two ways, and makes nothing", async () => {
-  const table = scratch.table("Unmade");
-  expect(await run("import", saved("Day\n03/04/2026\n"), "--table", table, "--create")).toMatchObject({
-    code: 2,
-    stderr: expect.stringMatching(/'Day'.*--date-order/),
-  });
-  await expect(scratch.rows(table)).rejects.toThrow();
-});
-
 test("--as-source gives the bad rows as the file has them, to be mended and imported", async () => {
   const table = await scratch.createTable("Id int, Name nvarchar(20)");
   const [head, bad, foot] = ["Export\r\n\r\nId;Name\r\n", 'x;"two\r\nlines"\r\n4;d;e\r\n', "4 rows\r\n"];
@@ -72,15 +45,6 @@ test("--as-source reads the file as the run that loaded it did", async () => {
   await run("import", file, "--table", table);
   const { stdout } = await run("import", file, "--table", table, "--no-header", "--max-rejected", "5", "--json");
   expect((await run("rejected", JSON.parse(stdout).id, "--as-source")).stdout).toBe("x,Bob\n");
-});
-
-test("--create keeps addresses as text, and fills a table that was dropped since", async () => {
-  const table = scratch.table("Hosts");
-  const file = saved("Id,Ip\n1,192.168.100.200\n");
-  await run("import", file, "--table", table, "--create");
-  await scratch.database.query(`DROP TABLE ${table}`);
-  await run("import", file, "--table", table, "--create");
-  expect(await scratch.rows(table)).toEqual([[1, "192.168.100.200"]]);
 });
 
 test("bytes come back from an export and from bcp, and a first row of dashes is a row", async () => {

@@ -54,7 +54,7 @@ test("the options for reading a file reach the source and the sink", async () =>
   const text = "a\tb\tc\td\te\nId\tName\tDay\tTotal\tRemarks\n1\tZoë\t03/04/2026\t1,234\tx\n";
   const options = "--format csv --encoding latin1 --delimiter tab --header-line 2 --date-order dmy --ignore Remarks";
   await runImport(
-    saved(Buffer.from(text, "latin1"), "a.json"),
+    saved(Buffer.from(text, "latin1"), "a.txt"),
     table,
     ...options.split(" "),
     "--decimal-separator",
@@ -191,7 +191,13 @@ test.for([
   ["an unknown encoding", () => [saved("Id\n1\n"), "--encoding", "ansi"], /Expected an encoding such as/],
   ["a negative limit", () => [saved("Id\n1\n"), "--max-rejected", "-1"], /--max-rejected.*Expected 0 or more/],
   ["a key with no mode", () => [saved("Id\n1\n"), "--key", "Id"], /--key: It needs --mode upsert/],
-  ["a CSV option on JSON Lines", () => [saved("{}", "a.jsonl"), "--delimiter", ";"], /add --format csv/],
+  [
+    "a CSV option on JSON Lines",
+    () => [saved("{}", "a.jsonl"), "--delimiter", ";"],
+    /--delimiter is not for JSON Lines/,
+  ],
+  ["a format that its name contradicts", () => [saved("{}", "a.jsonl"), "--format", "csv"], /says JSON Lines/],
+  ["leave to empty a table that is not replaced", () => [saved("Id\n1\n"), "--allow-empty"], /needs --mode replace/],
 ])("%s is a bad argument, and enqueues nothing", async ([, args, message]) => {
   const { code, stderr } = await cli(scratch.env, "import", ...args(), "--table", "Orders");
   expect([code, stderr]).toEqual([2, expect.stringMatching(message)]);

@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import * as spillway from "../../shared/index.js";
 import { contractChecks } from "../../shared/testing/index.js";
 import { useScratch } from "../support/harness.js";
-import { READY_CONTRACTS } from "./ready-contracts.js";
+import { READY_CONTRACTS, VARIANT_CONTRACTS } from "./ready-contracts.js";
 
 const scratch = useScratch();
 const place = () => ({ database: scratch.database, schemaName: scratch.schemaName });
@@ -28,6 +28,10 @@ describe.each(Object.entries(READY_CONTRACTS))("%s", (name, contract) => {
     expect(harmless.sort()).toEqual(rules.harmless.toSorted());
   });
 
+  for (const check of contractChecks(contract)) test(check.name, () => check.run(place()));
+});
+
+describe.each(Object.entries(VARIANT_CONTRACTS))("%s", (_, contract) => {
   for (const check of contractChecks(contract)) test(check.name, () => check.run(place()));
 });
 

@@ -1,11 +1,14 @@
 // How the contract suite runs each ready source, sink and kind of steps.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parquetWriteBuffer } from "hyparquet-writer";
 import { onTestFinished } from "vitest";
 import { localFile } from "../../shared/etl/files/file.js";
 import * as spillway from "../../shared/index.js";
-import { either, LONG_TEXT } from "../etl/support.js";
+import { either, IDENTITY, LONG_TEXT } from "../etl/support.js";
+import { duckdb } from "../support/duckdb.js";
 import { EXAMINED, onEachRowExamined } from "../support/examined.js";
+import { workbook } from "../support/workbook.js";
 
 const COLUMNS = `Id int NOT NULL PRIMARY KEY, Text ${LONG_TEXT}, Code varchar(12) NOT NULL UNIQUE, Kind int NOT NULL,
   Times int NOT NULL, Stamp datetime2 NOT NULL, OtherStamp datetime2 NOT NULL`;
@@ -46,8 +49,8 @@ const ofReader = { ...ofWalk, where, database, columns: () => ({ columns: ["Id",
 /** A task keeps those of its first claim. */
 const values = () => ({ values: { kind: 2 } });
 
-function saved(setting, name, lines) {
-  writeFileSync(join(setting.folder, name), `${lines.join("\n")}\n`);
+function saved(setting, name, content) {
+  writeFileSync(join(setting.folder, name), Array.isArray(content) ? `${content.join("\n")}\n` : content);
   const file = localFile(join(setting.folder, name));
   const read = (offset, length, ...rest) =>
     file.read(offset, length, ...rest).finally(() => setting.countWork(length / 20));
@@ -65,6 +68,16 @@ const jsonOf = (setting, name) =>
     name,
     setting.samples.map((sample) => JSON.stringify(sample).slice(sample.Id === setting.badId ? 1 : 0)),
   );
+const sheetOf = ({ samples, badId }) => [
+  ["Id", "Text"],
+  ...samples.map(({ Id, Text }) => [Id, Id === badId ? { xml: '<c t="e"><v>#N/A</v></c>' } : Text]),
+];
+const workbookOf = (setting, name) =>
+  saved(setting, name, workbook({ First: sheetOf(setting), Second: sheetOf(setting) }));
+function parquetOf(setting, name) {
+  const columnData = ["Id", "Text"].map((name) => ({ name, data: setting.samples.map((sample) => sample[name]) }));
+  return saved(setting, name, Buffer.from(parquetWriteBuffer({ columnData, rowGroupSize: 50 })));
+}
 const fixed = (changes) =>
   Object.fromEntries(Object.entries(changes).map(([name, value]) => [name, () => ({ [name]: value })]));
 const ofText = fixed({ dateOrder: "dmy", dateFormat: "dd.MM.yy", decimalSeparator: "," });
@@ -142,6 +155,22 @@ export const READY_CONTRACTS = {
     identity: ofFile(jsonOf),
   },
 
+  excelSource: {
+    source: spillway.excelSource,
+    arrange: (setting) => ({ file: workbookOf(setting, "data"), sheet: "First" }),
+    identity: {
+      file: ofFile(workbookOf).file,
+      ...fixed({ sheet: "Second", headerLine: 2, columns: ["Text", "Id"], footerLines: 1 }),
+      header: () => ({ header: false, columns: ["Id", "Text"] }),
+    },
+  },
+
+  parquetSource: {
+    source: spillway.parquetSource,
+    arrange: (setting) => ({ file: parquetOf(setting, "data") }),
+    identity: { file: ofFile(parquetOf).file, ...fixed({ columns: ["Id"] }) },
+  },
+
   tableSink: {
     sink: spillway.tableSink,
     arrange: async (setting) => ({ table: await setting.createTable(TARGET), key: "Id" }),
@@ -151,9 +180,16 @@ export const READY_CONTRACTS = {
       table: async (setting) => ({ table: await setting.createTable(TARGET) }),
       database,
       ...ofText,
-      ...fixed({ mode: "upsert", key: "Text", ignore: ["Text"] }),
+      ...fixed({ mode: "upsert", atomic: true, key: "Text", ignore: ["Text"] }),
+      async children(setting) {
+        const [table, child] = [
+          await setting.createTable(`${TARGET}, PRIMARY KEY (Id)`),
+          await setting.createTable(TARGET),
+        ];
+        return { table, children: { lines: { table: child, on: "Id" } } };
+      },
     },
-    harmless: fixed({ undo: true }),
+    harmless: fixed({ undo: true, allowEmpty: true }),
   },
 
   fileSink: {
@@ -167,6 +203,7 @@ export const READY_CONTRACTS = {
     identity: {
       folder: ({ folder }) => ({ folder: mkdirSync(join(folder, "other"), { recursive: true }) }),
       forSpreadsheet: () => ({ format: "csv", forSpreadsheet: true }),
+      types: () => ({ format: "parquet", types: { Id: "int" } }),
       ...fixed({ file: "other.jsonl", format: "csv", columns: ["Id"] }),
     },
   },
@@ -249,5 +286,46 @@ export const READY_CONTRACTS = {
       with: async (setting) => ({ with: { table: await setting.createTable(COLUMNS) } }),
       ...fixed({ key: "Code", columns: ["Text"], mend: false }),
     },
+  },
+};
+
+const { tableSink, fileSink } = READY_CONTRACTS;
+
+/** Options that make a part work in another way altogether. Each changes here by itself. */
+export const VARIANT_CONTRACTS = {
+  "tableSink that replaces": {
+    ...tableSink,
+    arrange: async (setting) => ({ table: await setting.createTable(TARGET), mode: "replace" }),
+    identity: { table: tableSink.identity.table, ...fixed({ mode: "insert" }) },
+    harmless: fixed({ allowEmpty: true }),
+  },
+
+  "tableSink with children": {
+    sink(options) {
+      const sink = spillway.tableSink(options);
+      const nested = ({ Id, Text }) => ({ Number: Id, lines: [{ Text }] });
+      return { ...sink, write: (records, context) => sink.write(records.map(nested), context) };
+    },
+    async arrange(setting) {
+      const table = await setting.createTable(`Id ${IDENTITY}, Number int`);
+      const lines = await setting.createTable(`Above int REFERENCES ${table} (Id), Text ${LONG_TEXT} NOT NULL`);
+      return { table, children: { lines: { table: lines, on: "Above" } } };
+    },
+    spoil: (sample) => ({ ...sample, Text: null }),
+    written: ({ table, children }, { database }) =>
+      database
+        .query(`SELECT p.Number, c.Text FROM ${table} p LEFT JOIN ${children.lines.table} c ON c.Above = p.Id`)
+        .then((rows) => rows.map(({ Number: Id, Text }) => ({ Id, Text }))),
+    identity: { children: (_, { children }) => ({ children: { lines: { ...children.lines, ignore: ["Text"] } } }) },
+  },
+
+  "fileSink of Parquet": {
+    ...fileSink,
+    arrange: ({ folder }) => ({ folder, file: "out.parquet" }),
+    async written({ folder, file }) {
+      const rows = existsSync(join(folder, file)) ? await duckdb(`SELECT Id, Text FROM '${join(folder, file)}'`) : [];
+      return rows.map(([Id, Text]) => ({ Id, Text }));
+    },
+    identity: fixed({ types: { Id: "int" } }),
   },
 };

@@ -60,6 +60,7 @@ function readRows(statement: NativeStatement, values: Values, enough: RequestOpt
 export class SqliteConnection implements Connection {
   readonly #statements = new Map<string, NativeStatement>();
   #transaction = {};
+  #savepointIn: unknown;
 
   constructor(
     protected readonly native: NativeDatabase,
@@ -132,7 +133,10 @@ export class SqliteConnection implements Connection {
   }
 
   async setSavepoint(): Promise<void> {
+    // Each one that is left open makes every later write slower.
+    if (this.#savepointIn === this.#transaction) this.run("RELEASE spillway");
     this.run("SAVEPOINT spillway");
+    this.#savepointIn = this.#transaction;
   }
 
   async rollbackToSavepoint(): Promise<void> {

@@ -4,12 +4,15 @@ import { unrecoverable } from "../../basics/errors.js";
 import type { Context } from "../../processor/context.js";
 import type { Opened } from "../../processor/lifecycle.js";
 import type { Sink } from "../../processor/parts.js";
+import { isGzipped } from "../files/content.js";
+import type { Form } from "../formats/encoder.js";
+import { FORMATS, formatNamedBy, WRITTEN_FORMATS } from "../formats/formats.js";
 import { OptionRules, READY_BATCH_SIZE } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
+import { columnFor, FIELD_TYPES } from "../values/field-types.js";
 import { type BlobFolder, type BlobWriter, BlockBlob } from "./block-blob.js";
 import type { Destination } from "./destination.js";
-import { FileWriter, type Form } from "./file-writer.js";
-import { csv, jsonLines } from "./formats.js";
+import { FileWriter } from "./file-writer.js";
 import { LocalFile } from "./local-file.js";
 
 export interface FileSinkOptions {
@@ -18,11 +21,13 @@ export interface FileSinkOptions {
   /** A path or a `ContainerClient` that `file` cannot leave. Give it when the name comes from a user. */
   folder?: string | BlobFolder | undefined;
   /** By default, what the name's ending says. */
-  format?: "csv" | "jsonl" | undefined;
+  format?: Form["format"] | undefined;
   /** The fields to write, in order. By default, all of them. */
   columns?: readonly string[] | undefined;
   /** For CSV: text that would be read as a formula gets an apostrophe before it, and the file a byte order mark. */
   forSpreadsheet?: boolean | undefined;
+  /** For Parquet: types by field, such as `decimal(9, 2)`. By default those of the source's columns, or of the first values. */
+  types?: Readonly<Record<string, string>> | undefined;
 }
 
 const pathOr = (method: string, client: string) =>
@@ -35,13 +40,19 @@ const optionsSchema = z
   .strictObject({
     file: pathOr("stageBlock", "BlockBlobClient"),
     folder: pathOr("getBlockBlobClient", "ContainerClient").optional(),
-    format: z.enum(["csv", "jsonl"]).optional(),
+    format: z.enum(WRITTEN_FORMATS).optional(),
     columns: z
       .array(z.string())
       .min(1)
       .refine((names) => new Set(names).size === names.length, "Expected each name once")
       .optional(),
     forSpreadsheet: z.boolean().optional(),
+    types: z
+      .record(
+        z.string(),
+        z.string().refine((type) => columnFor("", type), `Expected one of ${FIELD_TYPES.join(", ")}`),
+      )
+      .optional(),
   })
   .refine(({ file, folder }) => folder === undefined || typeof file === "string", {
     path: ["file"],
@@ -50,18 +61,15 @@ const optionsSchema = z
 
 export const fileSinkRules = new OptionRules("fileSink", optionsSchema);
 
-/** Writes CSV or JSON Lines. The file appears only when it is whole, and holds each record once after any crash. */
+/** Writes CSV, JSON Lines or Parquet. The file appears only when it is whole, and holds each record once after any crash. */
 export function fileSink<Item = unknown>(options: FileSinkOptions): Sink<Item> {
   fileSinkRules.check(options);
   if (typeof options.file === "string") checkName(options.file, options.folder);
   const form = formOf(options);
   const writerOf = perClaim(async (context) => {
-    const format = form.format === "csv" ? await csv(form.columns, form.forSpreadsheet) : jsonLines(form.columns);
-    return new FileWriter(
-      destinationOf(options, form.gzip ? "application/gzip" : format.contentType, context),
-      format,
-      form,
-    );
+    const { contentType, encoder } = FORMATS[form.format].writer;
+    const destination = destinationOf(options, form.gzip ? "application/gzip" : contentType, context);
+    return new FileWriter(destination, await encoder(form), form);
   });
   const opened = new WeakSet<FileWriter>();
   const about = ({ name }: FileWriter): Opened => ({
@@ -112,15 +120,23 @@ function checkName(name: string, folder: FileSinkOptions["folder"]): void {
   if (["", "."].includes(parts.at(-1) ?? "")) throw refuse("is that of a folder");
 }
 
-function formOf({ file, format: given, forSpreadsheet = false, columns }: FileSinkOptions): Form {
+function formOf({ file, format: given, forSpreadsheet = false, columns, types }: FileSinkOptions): Form {
   const name = typeof file === "string" ? file : file.name;
-  const [, ending = "", gz] = /(\.\w+?)??(\.gz)?$/.exec(name.toLowerCase()) ?? [];
-  const format = given ?? (ending === ".csv" ? "csv" : /^\.(jsonl?|ndjson)$/.test(ending) ? "jsonl" : undefined);
+  const format = given ?? formatNamedBy(name);
+  if (format === "xlsx")
+    throw unrecoverable("A workbook cannot be written. Write CSV, with `forSpreadsheet`.", {
+      options: ["forSpreadsheet"],
+    });
   if (!format)
-    throw unrecoverable(`'${name}' does not end in .csv or .jsonl, so give \`format\`.`, { options: ["format"] });
+    throw unrecoverable(`'${name}' does not end in .csv, .jsonl or .parquet, so give \`format\`.`, {
+      options: ["format"],
+    });
   if (forSpreadsheet && format !== "csv")
     throw unrecoverable("`forSpreadsheet` is only for CSV.", { options: ["forSpreadsheet"] });
-  return { format, gzip: gz !== undefined, forSpreadsheet, columns };
+  if (types && format !== "parquet") throw unrecoverable("`types` is only for Parquet.", { options: ["types"] });
+  if (isGzipped(name) && format === "parquet")
+    throw unrecoverable("Parquet is compressed inside, so leave .gz out of the name.");
+  return { format, gzip: isGzipped(name), forSpreadsheet, columns, types };
 }
 
 function destinationOf({ file, folder }: FileSinkOptions, contentType: string, context: Context): Destination {

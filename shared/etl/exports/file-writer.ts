@@ -6,55 +6,48 @@ import { handleOf } from "../../database/database.js";
 import type { Context } from "../../processor/context.js";
 import type { FinishContext, Finished, FlushContext, Flushed, OpenContext } from "../../processor/lifecycle.js";
 import type { WriteContext } from "../../processor/parts.js";
-import { ByteWindow } from "../parts/byte-window.js";
+import type { Columns, Encoded, Encoder, Form, PieceOrder } from "../formats/encoder.js";
 import type { Destination } from "./destination.js";
-import type { Columns, Format } from "./formats.js";
-import { type Checksum, gzipEnding, gzipPiece } from "./gzip.js";
 import { chainTo, isWorthASegment, nameAfter } from "./segments.js";
 
-/** What the file's bytes depend on, apart from its records. */
-export interface Form {
-  format: "csv" | "jsonl";
-  gzip: boolean;
-  forSpreadsheet: boolean;
-  columns: Columns | undefined;
-}
-
 /** What a checkpoint holds of the file. */
-type Position = {
+type Position = Encoded & {
   /** A hash of the `Form` that the segments have. */
   form: string;
   segments: number;
   last?: string | undefined;
   /** The header, if it came from the first record. */
   columns?: string[] | undefined;
-  checksum?: Checksum | undefined;
   /** How far the destination has got with publishing. */
   progress?: Json | undefined;
   published?: boolean | undefined;
 };
 
-/** About the text that is in no segment yet. */
+/** About the records that are in no segment yet. */
 interface Gathered {
   columns: Columns | undefined;
   since: number;
 }
 
-/** One claim's work on a file: it gathers text, makes a segment of it for a checkpoint, and at the end publishes. */
+const orderFor = (columns: Columns | undefined, before: Position, context: PieceOrder["context"]): PieceOrder => ({
+  ...{ columns, before, context },
+  isFirst: before.segments === 0,
+});
+
+/** One claim's work on a file: it gathers records, makes a segment of them for a checkpoint, and at the end publishes. */
 export class FileWriter {
   readonly #beginning: Position;
 
   /** The header that the checkpoint has. */
   #savedColumns: Columns | undefined;
   #gathered: Gathered | undefined;
-  readonly #text = new ByteWindow();
   #pageTransaction: unknown;
   /** All of the file, once its ending has been written. */
   #wholeFile: string[] | undefined;
 
   constructor(
     private readonly destination: Destination,
-    private readonly format: Format,
+    private readonly encoder: Encoder,
     private readonly form: Form,
   ) {
     this.#beginning = {
@@ -71,6 +64,7 @@ export class FileWriter {
   async open(context: OpenContext): Promise<string | undefined> {
     const { form, last, columns, published } = this.#positionIn(context);
     this.#savedColumns = columns;
+    this.encoder.resume?.(this.#positionIn(context));
     if (published) return undefined;
     if (last === undefined) return void (await this.destination.prepare());
     if (form !== this.#beginning.form) return `The format or the columns of '${this.name}' have changed.`;
@@ -87,11 +81,13 @@ export class FileWriter {
       throw unrecoverable(`The source no longer has the column '${lost}'. Retry the task with \`cursor: null\`.`, {
         options: ["cursor: null"],
       });
-    const columns = known ?? this.format.columnsOf(records[0], context.columns);
-    const text = Buffer.from(this.format.lines(records, columns));
-    if (!this.#gathered) this.#text.drop();
+    const columns = known ?? this.encoder.columnsOf(records[0], context.columns);
+    const unknown = Object.keys(this.form.types ?? {}).find((name) => !columns?.includes(name));
+    if (unknown)
+      throw unrecoverable(`The records have no field '${unknown}', which \`types\` names.`, { options: ["types"] });
+    if (!this.#gathered) this.encoder.clear();
+    this.encoder.add(records, columns, context.types);
     this.#gathered ??= { columns, since: performance.now() };
-    this.#text.add(text);
   }
 
   /** Builds on the position that it is given, so a segment whose checkpoint did not land is left out of the file. */
@@ -100,10 +96,10 @@ export class FileWriter {
     if (!this.#gathered) return {};
     const { columns, since } = this.#gathered;
     const before = this.#positionIn(context);
-    if (!context.required && !isWorthASegment(before.segments, this.#text.length, performance.now() - since))
+    if (!context.required && !isWorthASegment(before.segments, this.encoder.size(), performance.now() - since))
       return { later: true };
     this.#refuseOneTooMany(before.segments);
-    const piece = await this.#pieceOf(this.#text.view, columns, before);
+    const piece = await this.encoder.piece(orderFor(columns, before, context));
     const last = await this.#put(piece.bytes, before);
     this.#gathered = undefined;
     // A transactional page may yet roll back. The header that it chose holds for the rest of the claim all the same.
@@ -114,7 +110,7 @@ export class FileWriter {
       segments: before.segments + 1,
       last,
       columns: header,
-      checksum: piece.after,
+      ...piece.after,
     };
     return { position };
   }
@@ -124,9 +120,10 @@ export class FileWriter {
     const position = this.#positionIn(context);
     if (position.published) {
       await this.destination.discardSegments();
+      await this.encoder.discard?.(context);
       return {};
     }
-    this.#wholeFile ??= await this.#close(position, context.columns);
+    this.#wholeFile ??= await this.#close(position, context);
     if (!this.#wholeFile) return this.#segmentMissing();
     const publishing = await this.destination.publish(this.#wholeFile, position.progress);
     switch (publishing.kind) {
@@ -139,23 +136,13 @@ export class FileWriter {
     }
   }
 
-  /** Writes what the file still lacks: the header of an empty one, and the end of a gzipped one. */
-  async #close(position: Position, ofSource: Columns | undefined): Promise<string[] | undefined> {
+  /** Writes what the file still lacks, such as the header of an empty one, or a footer. */
+  async #close(position: Position, context: FinishContext): Promise<string[] | undefined> {
     const body = chainTo(position.last, await this.destination.list());
-    if (!body) return undefined;
-    const { bytes, after } = await this.#pieceOf(Buffer.alloc(0), this.form.columns ?? ofSource, position);
-    const ending = after ? Buffer.concat([bytes, gzipEnding(after)]) : bytes;
+    const columns = this.form.columns ?? position.columns ?? context.columns;
+    const ending = body && (await this.encoder.ending(orderFor(columns, position, context)));
+    if (!body || !ending) return undefined;
     return ending.length === 0 ? body : [...body, await this.#put(ending, position)];
-  }
-
-  async #pieceOf(
-    lines: Buffer,
-    columns: Columns | undefined,
-    before: Position,
-  ): Promise<{ bytes: Buffer; after?: Checksum }> {
-    const opening = before.segments === 0 ? this.format.opening(columns) : "";
-    const text = opening ? Buffer.concat([Buffer.from(opening), lines]) : lines;
-    return this.form.gzip ? gzipPiece(text, before.checksum) : { bytes: text };
   }
 
   async #put(bytes: Buffer, { last }: Position): Promise<string> {

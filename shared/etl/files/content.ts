@@ -1,9 +1,10 @@
 import { pipeline, Readable } from "node:stream";
-import { createGunzip, type Gunzip } from "node:zlib";
+import { createGunzip, createInflateRaw, type Gunzip } from "node:zlib";
 import { messageOf, unrecoverable } from "../../basics/errors.js";
 import { ignore } from "../../basics/waiting.js";
 import { ByteWindow } from "../parts/byte-window.js";
 import type { DataFile, FileState } from "./file.js";
+import { damaged } from "./signatures.js";
 
 /** The bytes that a file holds, once any compression is undone. */
 export interface Content {
@@ -16,7 +17,18 @@ export interface Content {
 export const isGzipped = (name: string) => /\.gz$/i.test(name);
 
 export function contentOf(file: DataFile, state: FileState): Content {
-  return isGzipped(file.name) ? new Unzipped(file, state) : plain(file, state);
+  return isGzipped(file.name) ? new Unzipped(file, state, createGunzip) : plain(file, state);
+}
+
+/** One entry of a zip archive, whose stored bytes lie at this offset of the file. */
+export function contentOfEntry(
+  file: DataFile,
+  version: string,
+  entry: { start: number; size: number; isDeflated: boolean },
+): Content {
+  const part: DataFile = { ...file, read: (offset, ...rest) => file.read(entry.start + offset, ...rest) };
+  const state = { size: entry.size, version };
+  return entry.isDeflated ? new Unzipped(part, state, createInflateRaw) : plain(part, state);
 }
 
 /** A page is often far smaller than this, and each read of a blob is a request. */
@@ -49,7 +61,7 @@ function plain(file: DataFile, { size, version }: FileState, aheadAt = (offset: 
 const ZIPPED_PIECE_BYTES = 16 * 1024;
 const UNZIPPED_PIECE_BYTES = 64 * 1024;
 
-/** A gzip stream can only be read from its start. Reading on from the last offset is cheap, and going back is not. */
+/** A deflated stream can only be read from its start. Reading on from the last offset is cheap, and going back is not. */
 class Unzipped implements Content {
   #stream: { gunzip: Gunzip; pieces: AsyncIterator<Buffer> } | undefined;
   #signal: AbortSignal | undefined;
@@ -61,6 +73,7 @@ class Unzipped implements Content {
   constructor(
     private readonly file: DataFile,
     private readonly state: FileState,
+    private readonly createStream: typeof createGunzip,
   ) {}
 
   async read(offset: number, length: number, signal: AbortSignal) {
@@ -105,6 +118,7 @@ class Unzipped implements Content {
       // A stream that has failed reports only its end from then on, which must not pass for the file's.
       this.close();
       if (!String(Object(error).code).startsWith("Z_")) throw error;
+      if (this.createStream !== createGunzip) throw damaged(this.file.name, error);
       throw unrecoverable(
         `'${this.file.name}' is cut off, corrupt or not gzipped: ${messageOf(error)}. Get the file again.`,
         { cause: error },
@@ -113,7 +127,7 @@ class Unzipped implements Content {
   }
 
   #start() {
-    const gunzip = createGunzip({ chunkSize: UNZIPPED_PIECE_BYTES });
+    const gunzip = this.createStream({ chunkSize: UNZIPPED_PIECE_BYTES });
     pipeline(Readable.from(this.#zipped(), { objectMode: false }), gunzip, ignore);
     return { gunzip, pieces: gunzip[Symbol.asyncIterator]() };
   }

@@ -3,7 +3,8 @@ import { z } from "zod";
 import { messageOf } from "../../basics/errors.js";
 import type { Rejection, Source } from "../../processor/parts.js";
 import { OptionRules } from "../parts/options.js";
-import { fileSource, type Parsed } from "./file-source.js";
+import { typedScan } from "./format-scan.js";
+import { lineSource, type Parsed } from "./line-source.js";
 import { BEGINNING, type Block, type FileOptions, fileOptions, LINE_BREAK } from "./text-file.js";
 
 const MAY_LOSE_DIGITS = /[\d.]{16}|\d[eE][+-]?\d{3}/;
@@ -40,5 +41,9 @@ export const jsonLinesSourceRules = new OptionRules("jsonLinesSource", z.strictO
 
 /** Reads a file with one JSON value on each line. */
 export function jsonLinesSource<Item = Record<string, unknown>>(options: FileOptions): Source<NoInfer<Item>> {
-  return fileSource<Item>(jsonLinesSourceRules, options, async () => ({ start: BEGINNING, parse: parseBlock }));
+  return lineSource<Item>(jsonLinesSourceRules, options, async () => ({
+    start: BEGINNING,
+    parse: parseBlock,
+    scan: typedScan,
+  }));
 }

@@ -1,10 +1,11 @@
-import { fileURLToPath } from "node:url";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { z } from "zod";
 import { unrecoverable } from "../../basics/errors.js";
 import type { Context } from "../../processor/context.js";
 import { type Content, contentOf } from "./content.js";
-import { type DataFile, localFile } from "./file.js";
+import type { Place } from "./cursor.js";
+import { type DataFile, dataFileOf, fileOption } from "./file.js";
+import { requireKind } from "./signatures.js";
 
 const LARGEST_RECORD_BYTES = 16 * 1024 * 1024;
 
@@ -16,15 +17,9 @@ export interface FileOptions {
 }
 
 export const fileOptions = {
-  file: z.custom(
-    (file) => typeof file === "string" || file instanceof URL || "read" in Object(file),
-    "Expected a path or blobFile()",
-  ),
+  file: fileOption,
   encoding: z.string().refine(isKnownEncoding, "Expected an encoding such as windows-1252 or utf-16le").optional(),
 };
-
-export const dataFileOf = (file: FileOptions["file"]): DataFile =>
-  typeof file === "string" ? localFile(file) : file instanceof URL ? localFile(fileURLToPath(file)) : file;
 
 function isKnownEncoding(label: string): boolean {
   try {
@@ -34,30 +29,15 @@ function isKnownEncoding(label: string): boolean {
   }
 }
 
-/** How files that people mistake for text begin, and what to do about each. */
-const NOT_TEXT = [
-  { start: "PK\x03\x04", advice: "a workbook or a zip archive. Save the sheet as CSV, or unzip it" },
-  { start: "\xd0\xcf\x11\xe0", advice: "a workbook. Save the sheet as CSV" },
-  { start: "PAR1\x15", advice: "a Parquet file. Convert it to CSV or JSON Lines" },
-  { start: "\x1f\x8b\x08", advice: "gzipped. Give it a name that ends in .gz" },
-];
-
-/** The start of a line. */
-export interface LineStart {
-  offset: number;
-  /** From 1. */
-  line: number;
-}
-
-export const BEGINNING: LineStart = { offset: 0, line: 1 };
+export const BEGINNING: Place = { offset: 0, line: 1 };
 
 /** Whole lines, decoded. */
 export interface Block {
   text: string;
-  start: LineStart;
+  start: Place;
   lineCount: number;
   /** The place that many lines on. */
-  after(lines: number): LineStart;
+  after(lines: number): Place;
   /** The bytes of these lines, from 0, as the file has them. With no end, all the rest, the footer included. */
   bytesOf(first: number, end?: number): Buffer;
   /** No record follows its lines. */
@@ -106,8 +86,7 @@ export class TextFile {
     const content = contentOf(data, state);
     defer?.(() => content.close());
     const { bytes: head } = await content.read(0, 8, signal);
-    const other = NOT_TEXT.find(({ start }) => head.toString("latin1").startsWith(start));
-    if (other) throw unrecoverable(`'${data.name}' is ${other.advice}.`);
+    requireKind("text", data.name, head);
     const marked = getBOMEncoding(head);
     const bomBytes = marked === "utf-8" ? 3 : marked ? 2 : 0;
     const label = new TextDecoder(marked ?? encoding).encoding;
@@ -116,7 +95,7 @@ export class TextFile {
 
   /** Reads about `bytes` from `start`, and more until `take` finds a whole record in them. */
   async read<Result>(
-    start: LineStart,
+    start: Place,
     bytes: number,
     signal: AbortSignal,
     take: (block: Block) => Result | undefined,
@@ -133,7 +112,7 @@ export class TextFile {
     }
   }
 
-  #toBlock({ bytes, reachesEnd }: { bytes: Buffer; reachesEnd: boolean }, start: LineStart): Block {
+  #toBlock({ bytes, reachesEnd }: { bytes: Buffer; reachesEnd: boolean }, start: Place): Block {
     const ends = lineEnds(bytes, reachesEnd, this.encoding);
     const offsetOf = (line: number) => ends[line - 1] ?? 0;
     const decode = (first: number, end: number) => {

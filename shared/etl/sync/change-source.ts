@@ -16,6 +16,7 @@ import { isIndexed, isRowVersion, requireColumn } from "../tables/table.js";
 import type { WalkedPage } from "../tables/walk.js";
 import { columnsFact, Walk } from "../tables/walk.js";
 import type { Column } from "../values/column.js";
+import { fieldTypesOf } from "../values/field-types.js";
 import type { ChangeColumn, Window } from "./change-column.js";
 import { timeColumn } from "./change-time.js";
 import { keySchema, parseCursor } from "./cursor.js";
@@ -84,7 +85,7 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
 
     lifecycle: {
       async open(context) {
-        const { walk, subject, changedBy, columns, indexed, target } = await claimOf(context);
+        const { walk, subject, changedBy, columns, types, indexed, target } = await claimOf(context);
         Object.assign(target, await copyOf(context));
         if (!indexed) {
           context.log.warn(
@@ -97,7 +98,15 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
           context,
         );
         const identity = { ...facts.identity, changedBy: subject.changedBy };
-        return { ...(await walk.open(context)), ...facts, identity, columns, kept: walk.kept, repeatsRecords: true };
+        return {
+          ...(await walk.open(context)),
+          ...facts,
+          identity,
+          columns,
+          types,
+          kept: walk.kept,
+          repeatsRecords: true,
+        };
       },
       flush: async (context) => (await claimOf(context)).walk.watch.flush(context),
     },
@@ -169,6 +178,7 @@ async function openChanges(options: ChangeSourceOptions, context: Context) {
     changedBy,
     column,
     columns,
+    types: fieldTypesOf(fields),
     stamp,
     readers,
     subject,

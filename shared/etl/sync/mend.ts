@@ -5,7 +5,7 @@ import type { Context } from "../../processor/context.js";
 import type { Sink } from "../../processor/parts.js";
 import { RejectRecord, TaskFault } from "../../processor/signals.js";
 import type { TableLocation } from "../tables/open.js";
-import { tableSink } from "../tables/sink.js";
+import { tableSink } from "../tables/sink/table-sink.js";
 import type { ComparedTable } from "./compared-table.js";
 import { confirm, type Difference } from "./differences.js";
 import type { TablePair } from "./table-pair.js";

@@ -43,6 +43,8 @@ export type SlotKind = "I" | "V" | "T" | "B";
 export interface Keeping {
   /** The kind of slot that takes any value of the column whole. */
   slotFor(column: Column, hasIntegerSlot: boolean): SlotKind;
+  /** The name of a slot that takes bytes of any length. */
+  readonly slotForBytes: string;
   intoSlot(column: Column, kind: SlotKind, reference: string): string;
   outOfSlot(column: Column, slot: string): string;
   /** The bytes in a slot, unless the column's type fixes them. */
@@ -67,7 +69,7 @@ export type Ask = (sql: string, values?: Values) => Promise<Row[]>;
 
 export type QueryColumn = Pick<
   Column,
-  "name" | "type" | "declared" | "kind" | "storage" | "length" | "collation" | "masked"
+  "name" | "type" | "declared" | "kind" | "storage" | "length" | "collation" | "masked" | "shows"
 >;
 
 /** What a table was found to be, by which a later look can tell whether it has been dropped and made again. */
@@ -105,6 +107,9 @@ export interface TableDialect {
   /** For a new table: the digits that a decimal keeps, and the type for text of this length. */
   readonly mostDigits: number;
   textType(length: number): string;
+  /** A type of SQL Server's as this engine takes it, and the definition of a primary key that numbers new rows. */
+  declare(type: string): string;
+  readonly numberedKey: string;
   /** The engine would sort all the rows of this SELECT before it gave the first. False if it cannot tell. */
   sortsFor(ask: Ask, select: string, values?: Values): Promise<boolean>;
   /** Set where it costs less to ask a page's size first than to weigh its rows as they come: the bytes of a column. */
@@ -120,6 +125,22 @@ export interface TableDialect {
   readonly countAll: string;
   /** Writes inside a transaction. Throws `BadRows` or `RejectRecord` for bad data. Gives the number of rows that `update` missed. */
   write(connection: Connection, write: BulkWrite, options: RequestOptions): Promise<number>;
+  /** Inserts rows that leave the identity column out, and gives what each then has in these columns, as `select` reads it. */
+  insertGiving(
+    connection: Connection,
+    write: BulkWrite,
+    columns: Column[],
+    options: RequestOptions,
+  ): Promise<unknown[][]>;
+  /** The same values of the row that has each one's key, which is unique. Undefined where there is none. */
+  findByKey(
+    connection: Connection,
+    write: BulkWrite,
+    columns: Column[],
+    options: RequestOptions,
+  ): Promise<(unknown[] | undefined)[]>;
+  /** Until the transaction ends, nobody else writes to the table, or reads what this transaction writes. */
+  lockTable(connection: Connection, table: Table, options: RequestOptions): Promise<void>;
 
   /** A table hint: keep others from changing the rows that are read. Without a table, for any. Empty if none is needed. */
   lockRows(table?: Table): string;

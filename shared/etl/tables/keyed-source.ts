@@ -1,8 +1,10 @@
 import type { Context } from "../../processor/context.js";
+import type { Opened } from "../../processor/lifecycle.js";
 import type { Page, Source } from "../../processor/parts.js";
 import type { OptionRules } from "../parts/options.js";
 import { READY_BATCH_SIZE } from "../parts/options.js";
 import { perClaim } from "../parts/per-claim.js";
+import { fieldTypesOf } from "../values/field-types.js";
 import type { OpenedRelation } from "./open-relation.js";
 import { fieldsOf, Reader } from "./reader.js";
 import { allOf } from "./relation.js";
@@ -14,6 +16,7 @@ interface KeyedClaim {
   walk: Walk;
   reader: Reader;
   columns: string[];
+  types: Opened["types"];
 }
 
 /** A source that reads a table or a query once, in key order. Its cursor is the key of a page's last row. */
@@ -27,7 +30,7 @@ export function keyedSource<Item>(
     const fields = fieldsOf(walk.relation.table, options.columns);
     const reader = new Reader(walk.relation, fields, context);
     await walk.avoidSorting(reader, context);
-    return { walk, reader, columns: fields.map(({ name }) => name) };
+    return { walk, reader, columns: fields.map(({ name }) => name), types: fieldTypesOf(fields) };
   });
   const relationIn = async (context: Context) => (await claimOf(context)).walk.relation;
 
@@ -37,7 +40,7 @@ export function keyedSource<Item>(
 
     lifecycle: {
       async open(context) {
-        const { walk, columns } = await claimOf(context);
+        const { walk, columns, types } = await claimOf(context);
         const { relation, kept } = walk;
         const opened = await walk.open(context);
         if (walk.mayBeBounded && kept.end === undefined) kept.end = await relation.highestKey(context);
@@ -45,6 +48,7 @@ export function keyedSource<Item>(
           ...opened,
           ...relation.facts(rules, { ...options, columns: columnsFact(options, columns, context) }, context),
           columns,
+          types,
           kept,
         };
       },

@@ -1,6 +1,7 @@
 import { digestOf } from "../../basics/digest.js";
 import { unrecoverable } from "../../basics/errors.js";
 import type { Json } from "../../basics/json.js";
+import type { Values } from "../../database/driver.js";
 import { quoteName } from "../../database/identifiers.js";
 import type { Context } from "../../processor/context.js";
 import type { Column } from "../values/column.js";
@@ -69,25 +70,44 @@ export interface QueryOptionsToWalk extends Pick<KeyedTableOptions, "database" |
 
 const ALIAS = "spillway_query";
 
+const bracketed = (sql: string) => `(${sql.trim().replace(/;$/, "")}\n)`;
+
 /** A query is taken for a table with a unique key. Each page checks that it is one. */
 export async function openQueryRelation(options: QueryOptionsToWalk, context: Context): Promise<OpenedRelation> {
   const database = databaseFor(options, context);
-  const text = `(${options.sql.trim().replace(/;$/, "")}\n)`;
+  const text = bracketed(options.sql);
   const tokens = tokensOf("sql", text, database.engine);
   const query = { text, spelling: spellingOf(tokens.slice(1, -1)) };
   const named = namesIn(tokens);
   const kept = keptFor(query.spelling + options.key, context);
   const values = new KeptValues(options.values, kept.values, named);
+  const table = await describeSelect(options, values.current, context);
+  const { columns } = table;
+  const key = [...new Set([options.key].flat().map((name) => findColumn(table, name) ?? noSuchKey(name, columns)))];
+  table.uniqueKeys.push(key.map((column) => ({ column })));
+  const relation = new Relation({ table, location: options, query, named, values }, key, database);
+  return { relation, kept: { ...kept, values: values.kept } };
+}
+
+/** A query as a table with no key. It is compiled, and not run. */
+export async function describeSelect(
+  options: Pick<QueryOptionsToWalk, "sql" | "database">,
+  values: Values,
+  context: Pick<Context, "database" | "signal">,
+): Promise<Table> {
+  const database = databaseFor(options, context);
+  const text = bracketed(options.sql);
+  const named = namesIn(tokensOf("sql", text, database.engine));
   const quoted = `${text} ${ALIAS}`;
   const described = await requireToRun(
     database,
     () =>
       dialectOf(database).describeQuery(
         database,
-        { select: `SELECT * FROM ${quoted}`, values: values.current, named },
+        { select: `SELECT * FROM ${quoted}`, values, named },
         limitsFor(context),
       ),
-    "querySource: `sql` must be one SELECT that could stand in a FROM clause. The database said",
+    "`sql` must be one SELECT that could stand in a FROM clause. The database said",
     "sql",
   );
   const plain = { nullable: true, hasDefault: false, identity: false, generated: false };
@@ -97,14 +117,10 @@ export async function openQueryRelation(options: QueryOptionsToWalk, context: Co
     index,
     quoted: quoteName(database.engine, column.name),
   }));
-  const table: Table = {
+  return {
     ...{ name: "the query", identity: "", path: "", quoted, qualifier: ALIAS, columns },
     ...{ primaryKey: [], uniqueKeys: [], indexedFirst: [], hasTriggers: false },
   };
-  const key = [...new Set([options.key].flat().map((name) => findColumn(table, name) ?? noSuchKey(name, columns)))];
-  table.uniqueKeys.push(key.map((column) => ({ column })));
-  const relation = new Relation({ table, location: options, query, named, values }, key, database);
-  return { relation, kept: { ...kept, values: values.kept } };
 }
 
 function noSuchKey(name: string, columns: Column[]): never {

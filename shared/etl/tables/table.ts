@@ -38,6 +38,9 @@ export const loosely = (name: string) =>
     .toLowerCase()
     .replace(/[\s_-]+/g, "");
 
+export const isAmong = (names: readonly string[], name: string) =>
+  names.some((each) => loosely(each) === loosely(name));
+
 /** The column of this name. Failing that, the only one that differs from it in case, or else in spacing too. */
 export function findColumn({ columns }: Table, name: string): Column | undefined {
   for (const form of [String, (text: string) => text.toLowerCase(), loosely]) {

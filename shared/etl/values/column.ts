@@ -39,6 +39,8 @@ export interface Column {
   hidden?: boolean;
   /** This login reads a dynamic data mask in place of its values. */
   masked?: boolean;
+  /** For a query's column on an engine that gives it no type: the table's column that it shows, if it is one. */
+  shows?: Column | undefined;
 }
 
 export type Bounds<Bound> = readonly [least: Bound, most: Bound];

@@ -26,7 +26,7 @@ function attempt(convert: Converter, value: string): { value: unknown } | { erro
 export function converterByProvenance(
   column: Column,
   field: string,
-  readings: { ofFile: Reading; other: Reading; nearby: readonly Cells[] },
+  readings: { ofFile: Reading; other: Reading; nearby(): readonly Cells[] },
 ): (value: unknown, rows: readonly Cells[]) => unknown {
   const asInFile = converterFor(column, { ...readings.ofFile, shown: readings.ofFile.shownIn?.(field) });
   if (["text", "binary", "guid", "boolean", "any"].includes(column.kind)) return asInFile;
@@ -39,7 +39,7 @@ export function converterByProvenance(
     const [core = value] = CORE.exec(value) ?? [];
     if (rows.some((row) => CORE.exec(row[field] ?? "")?.[0] === core)) return asInFile(value);
     const hasCore = (row: Cells) => Object.values(row).some((cell) => cell?.includes(core));
-    if (!rows.some(hasCore) && !readings.nearby.some(hasCore)) return asOther(value);
+    if (!rows.some(hasCore) && !readings.nearby().some(hasCore)) return asOther(value);
     if ("error" in other) return asInFile(value);
     if ("error" in inFile && inFile.error instanceof BadValue) return other.value;
     const option = /date|time/.test(column.kind) ? "dateFormat" : "decimalSeparator";

@@ -1,7 +1,7 @@
 import { lenientJson } from "../../basics/json.js";
 import { shorten } from "../../basics/text.js";
 
-/** How a file spells its values, where everything in it is text. */
+/** How a file spells the values that it has as text. */
 export interface TextFormat {
   /** Settles 03/04/2026. */
   dateOrder?: "dmy" | "mdy" | undefined;
@@ -11,6 +11,8 @@ export interface TextFormat {
   dateFormat?: string | undefined;
   /** NULL arrives as null, so empty text is empty text. */
   marksNull?: boolean | undefined;
+  /** The file has numbers and NULL of its own, so its text was meant as text. */
+  isTyped?: boolean | undefined;
   /** What the whole file shows of a field, where the above do not say. */
   shownIn?: ((field: string) => Shown) | undefined;
 }
@@ -27,7 +29,7 @@ export type Cells = Readonly<Record<string, string | null>>;
 /** What a page of such a file has beside its records. */
 export interface TextPage {
   textFormat: TextFormat;
-  /** Each record as the file has it, whatever a transform has done to it since. */
+  /** The text of each record as the file has it, whatever a transform has done to it since. */
   cells: ReadonlyMap<unknown, Cells>;
 }
 

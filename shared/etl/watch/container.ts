@@ -37,11 +37,12 @@ export function containerInbox(container: BlobContainer): Inbox {
         return { files: [], next: null };
       },
     addressOf: (name) => name,
-    stampOf: (name, signal) =>
+    versionAt: (stamp) => stamp,
+    sight: (name, signal) =>
       blobFile(container.getBlobClient(name))
         .state(signal)
         .then(
-          ({ version }) => quoted(version),
+          ({ size, version, changedAt = 0 }) => ({ name, size, stamp: quoted(version), changedAt }),
           (error) => (error?.cause?.statusCode === NOT_FOUND ? undefined : Promise.reject(error)),
         ),
     read: ({ name, stamp }, offset, length, signal) =>

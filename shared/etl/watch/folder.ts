@@ -23,10 +23,8 @@ export function folderInbox(root: string): Inbox {
   return {
     lister: (pattern) => folderLister(root, pattern),
     addressOf: (name) => join(root, name),
-    async stampOf(name) {
-      const stats = await statsOf(join(root, name));
-      return stats && stampFrom(stats);
-    },
+    sight: (name) => sight(root, name),
+    versionAt: (stamp) => stamp.slice(0, stamp.lastIndexOf("@")),
     async read({ name }, offset, length, signal) {
       const file = localFile(join(root, name));
       return file.read(offset, length, (await file.state(signal)).version, signal);
@@ -48,7 +46,7 @@ function folderLister(root: string, pattern: Pattern): Lister {
       const step = await names.next();
       if (step.done) return { files, next: null };
       const { name, fault } = step.value;
-      const file = fault ? { name, fault } : pattern.matches(name) && (await sight(root, name));
+      const file = fault ? { name, fault } : pattern.matches(name) && (await sightOrFault(root, name));
       if (file) files.push(file);
       if (seen === NAMES_IN_A_PAGE) {
         paused = { after: name, names };
@@ -58,11 +56,17 @@ function folderLister(root: string, pattern: Pattern): Lister {
   };
 }
 
-async function sight(root: string, name: string): Promise<Sighting | Unusable | undefined> {
+async function sight(root: string, name: string): Promise<Sighting | undefined> {
+  const stats = await statsOf(join(root, name));
+  return stats && { name, size: Number(stats.size), stamp: stampFrom(stats), changedAt: Number(stats.ctimeMs) };
+}
+
+async function sightOrFault(root: string, name: string): Promise<Sighting | Unusable | undefined> {
   try {
-    const stats = await statsOf(join(root, name));
-    if (stats) return { name, size: Number(stats.size), stamp: stampFrom(stats), changedAt: Number(stats.ctimeMs) };
-    return name.includes("\ufffd") ? { name, fault: "Its name is not UTF-8. Rename it." } : undefined;
+    return (
+      (await sight(root, name)) ??
+      (name.includes("\ufffd") ? { name, fault: "Its name is not UTF-8. Rename it." } : undefined)
+    );
   } catch (error) {
     return { name, fault: messageOf(error) };
   }

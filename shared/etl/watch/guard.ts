@@ -1,56 +1,96 @@
-import { printable } from "../../basics/text.js";
+import { digestOf } from "../../basics/digest.js";
+import { isStorable } from "../../basics/text.js";
 import type { Context } from "../../processor/context.js";
+import { LONGEST_EXCLUSIVE_KEY } from "../../processor/exclusive.js";
+import type { OpenContext, Opened } from "../../processor/lifecycle.js";
 import type { Source } from "../../processor/parts.js";
-import { RetryLater } from "../../processor/signals.js";
 import type { Processor } from "../../processor/types.js";
+import { carriedOver } from "../files/cursor.js";
+import { perClaim } from "../parts/per-claim.js";
 import type { Watch } from "./arrivals.js";
-import { History } from "./history.js";
+import { ContentCheck, stampsOf } from "./content-check.js";
+import { OnceEach } from "./once-each.js";
+
+/** The loads of one name take turns. A task that was enqueued by hand with no `file` shares one turn with its like. */
+function turnKeyOf(parameters: unknown): string {
+  const name = String(Object(parameters).file ?? "");
+  return name.length <= LONGEST_EXCLUSIVE_KEY && isStorable(name) ? name : digestOf(name);
+}
 
 /**
- * Lets a task of `loader` begin only on the content that it was enqueued for. A name may hold other bytes by the time
- * the task runs, and those get a task of their own, so loading them here would load them twice.
+ * Lets a task of `loader` read only the content that it was enqueued for. A name may hold other bytes by the time the
+ * task runs, and those get a task of their own, so loading them here would load them twice.
  */
-export function guarded(loader: Processor, { recordType, inbox }: Watch): Processor {
-  /** What each claim found, by its `defer`, which all the contexts of a claim share. */
-  const checked = new WeakMap<object, { name: string; stamp: string }>();
+export function guarded(loader: Processor, watch: Watch): Processor {
+  const claimOf = perClaim(async (context) => ({
+    check: await ContentCheck.of(watch, context),
+    onceEach: undefined as OnceEach | undefined,
+  }));
 
-  async function isCurrent(context: Context): Promise<boolean> {
-    const { taskId, signal, log } = context;
-    const history = new History(context, recordType);
-    const order = await history.orderOf(taskId);
-    if (!order) return true;
-    if (order.withdrawn) return false;
-    const { name, version } = order;
-    const stamp = await inbox.stampOf(name, signal);
-    if (stamp && (stamp === order.stamp || (await history.versionOf(name, stamp)) === version)) {
-      checked.set(context.defer, { name, stamp });
-      return true;
-    }
-    await history.withdraw(taskId, order);
-    if (stamp) log.info(printable(`Task ${taskId} loads nothing: '${name}' was replaced, and gets a task of its own.`));
-    else log.warn(printable(`Task ${taskId} loads nothing: '${name}' is gone.`));
-    return false;
+  /** A file that was uploaded again unchanged has a new version, and the same places. */
+  async function carry(cursor: string, context: Context): Promise<string> {
+    const { check } = await claimOf(context);
+    const stamps = check ? stampsOf(check.order) : [];
+    const now = check?.stamp ?? stamps.at(-1);
+    return now ? carriedOver(cursor, stamps.map(watch.inbox.versionAt), watch.inbox.versionAt(now)) : cursor;
   }
+  const carried = async <Given extends Context & { cursor: string | null }>(context: Given): Promise<Given> => ({
+    ...context,
+    cursor: context.cursor && (await carry(context.cursor, context)),
+  });
 
-  /** A source opens its file after the check above. Once it has given a page, it notices a change by itself. */
-  async function startOverIfReplaced({ defer, signal }: Context): Promise<void> {
-    const found = checked.get(defer);
-    if (found && (await inbox.stampOf(found.name, signal)) !== found.stamp) throw new RetryLater({ at: Date.now() });
+  async function open(source: Source<unknown>, context: OpenContext): Promise<Opened> {
+    const claim = await claimOf(context);
+    const { check } = claim;
+    const { cursor, hasEnded, destination, offTheClock } = context;
+    const tooLong = `Reading '${check?.order.name}' through takes longer than a drain lasts. Divide the file`;
+    // Whatever only looks at a task runs nothing off the clock, and so changes no entry.
+    if (check && cursor !== null) await offTheClock((signal) => check.check(true, signal), tooLong);
+    if (check && hasEnded && destination?.holdsBack) await offTheClock(() => check.requireNewest(), tooLong);
+    const opened: Opened = Object(await source.lifecycle?.open?.(await carried(context)));
+    if (!check || !destination?.appends) return opened;
+    await offTheClock(async (signal) => {
+      const onceEach = await OnceEach.open(watch, check, context);
+      if (!hasEnded && !onceEach.isPlanned)
+        await onceEach.plan(source, { ...context, signal }).finally(() => check.requireUntouched(signal));
+      claim.onceEach = onceEach;
+    }, tooLong);
+    return opened;
   }
 
   const checking = (source: Source<unknown>): Source<unknown> => ({
     ...source,
     ...(source.count && { count: source.count.bind(source) }),
     ...(source.split && { split: source.split.bind(source) }),
-    ...(source.excerpt && { excerpt: source.excerpt.bind(source) }),
-    ...(source.isAtOrPast && { isAtOrPast: source.isAtOrPast.bind(source) }),
+    ...(source.excerpt && {
+      async *excerpt(positions, context) {
+        yield* source.excerpt?.(positions, await carried(context)) ?? [];
+      },
+    }),
+    ...(source.isAtOrPast && {
+      isAtOrPast: async (cursor, checkpoint, context) =>
+        Boolean(await source.isAtOrPast?.(await carry(cursor, context), await carry(checkpoint, context), context)),
+    }),
     batchSize: source.batchSize,
-    lifecycle: source.lifecycle,
+    lifecycle: {
+      survey: source.lifecycle?.survey?.bind(source.lifecycle),
+      open: (context) => open(source, context),
+      async flush(context) {
+        await (await claimOf(context)).onceEach?.notePage(context);
+        return source.lifecycle?.flush?.(context);
+      },
+      async finish(context) {
+        await (await claimOf(context)).onceEach?.notePublished(context);
+        return source.lifecycle?.finish?.(context);
+      },
+    },
     async fetch(context) {
+      const { check, onceEach } = await claimOf(context);
       try {
-        return await source.fetch(context);
+        const page = await source.fetch(await carried(context));
+        return onceEach?.withoutLoaded(page) ?? page;
       } finally {
-        if (context.cursor === null) await startOverIfReplaced(context);
+        await check?.requireUntouched(context.signal);
       }
     },
   });
@@ -58,7 +98,11 @@ export function guarded(loader: Processor, { recordType, inbox }: Watch): Proces
   const { source } = loader;
   return {
     ...loader,
-    needed: async (context) => (await isCurrent(context)) && (loader.needed ? loader.needed(context) : true),
+    exclusive: loader.exclusive || turnKeyOf,
+    async needed(context) {
+      const isCurrent = (await (await claimOf(context)).check?.check(false, context.signal)) ?? true;
+      return isCurrent && (loader.needed ? loader.needed(context) : true);
+    },
     source:
       typeof source === "function"
         ? async (context) => {

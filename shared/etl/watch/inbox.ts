@@ -32,7 +32,9 @@ export interface Inbox {
   /** Lists the files that match, a page at a time. It may keep its place, so each claim makes its own. */
   lister(pattern: Pattern): Lister;
   /** Undefined if there is no such file. */
-  stampOf(name: string, signal: AbortSignal): Promise<string | undefined>;
+  sight(name: string, signal: AbortSignal): Promise<Sighting | undefined>;
+  /** What a source's cursor holds as the version of a file with this stamp. */
+  versionAt(stamp: string): string;
   /** The bytes are those of `file` only if its stamp is still the same afterwards. */
   read(file: Sighting, offset: number, length: number, signal: AbortSignal): Promise<Buffer>;
   /** What the processor gets as `file`. */

@@ -1,14 +1,11 @@
-import { createHash } from "node:crypto";
-import { InvalidRequestError, messageOf } from "../../basics/errors.js";
+import { InvalidRequestError } from "../../basics/errors.js";
 import { printable } from "../../basics/text.js";
 import type { Context } from "../../processor/context.js";
 import { RejectRecord, RetryLater } from "../../processor/signals.js";
 import type { Watch } from "./arrivals.js";
+import { hashFile, UnreadableFile } from "./hashing.js";
 import { History } from "./history.js";
 import type { Sighting, Unusable } from "./inbox.js";
-
-/** Part of what a version means: with another size, every larger file would be new again. */
-const PIECE_BYTES = 8 * 1024 * 1024;
 
 /** One claim's work on the files that may be new: it hashes each, and enqueues those that are. */
 export class Intake {
@@ -26,54 +23,29 @@ export class Intake {
   async take(file: Sighting | Unusable): Promise<void> {
     if ("fault" in file) throw this.#setAside(file.name, file.fault);
     this.#yieldIfDue();
-    const version = await this.#versionOf(file);
-    if (version === undefined) return;
     const { name, stamp } = file;
-    const parameters = { file: this.watch.inbox.addressOf(name), version };
+    const { inbox } = this.watch;
+    const betweenPieces = () => {
+      this.#madeProgress = true;
+      this.#yieldIfDue();
+    };
     try {
-      await this.#history.enqueueOnce({ name, version, stamp }, () =>
-        this.context.enqueue(this.loader, { parameters }),
+      const hashed = await hashFile(
+        file,
+        { inbox, history: this.#history, signal: this.context.signal },
+        betweenPieces,
+      );
+      if (!hashed) return;
+      const { digest: version, unnoted } = hashed;
+      await this.#history.enqueueIfNew({ name, version, stamp, hasUnnoted: unnoted?.isHead }, () =>
+        this.context.enqueue(this.loader, { parameters: { file: inbox.addressOf(name), version } }),
       );
     } catch (error) {
-      throw error instanceof InvalidRequestError ? this.#setAside(name, error.message) : error;
+      throw error instanceof InvalidRequestError || error instanceof UnreadableFile
+        ? this.#setAside(name, error.message)
+        : error;
     }
     this.#madeProgress = true;
-  }
-
-  /**
-   * Undefined if the file has changed or gone since it was listed. Each piece is hashed with the digest of those before
-   * it, because the state of one long hash could not be saved, and a large file would have to fit in one claim.
-   */
-  async #versionOf(file: Sighting): Promise<string | undefined> {
-    const { name, stamp, size } = file;
-    let { offset, digest } = (await this.#history.hashingOf(name, stamp)) ?? { offset: 0, digest: "" };
-    while (offset < size) {
-      const length = Math.min(PIECE_BYTES, size - offset);
-      const piece = await this.#read(file, offset, length);
-      if (!piece) return undefined;
-      digest = createHash("sha256").update(digest).update(piece).digest("hex");
-      offset += length;
-      await this.#history.saveHashing(name, { stamp, size, offset, digest });
-      if (offset < size) {
-        this.#madeProgress = true;
-        this.#yieldIfDue();
-      }
-    }
-    return digest;
-  }
-
-  async #read(file: Sighting, offset: number, length: number): Promise<Buffer | undefined> {
-    const { inbox } = this.watch;
-    const { signal } = this.context;
-    const isAsListed = async () => (await inbox.stampOf(file.name, signal)) === file.stamp;
-    try {
-      const piece = await inbox.read(file, offset, length, signal);
-      return (await isAsListed()) ? piece : undefined;
-    } catch (error) {
-      signal.throwIfAborted();
-      if (!(await isAsListed().catch(() => true))) return undefined;
-      throw this.#setAside(file.name, messageOf(error));
-    }
   }
 
   /** The page runs again in the next claim, where the ledger tells what has been done. */

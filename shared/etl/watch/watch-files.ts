@@ -46,7 +46,7 @@ const watchOptions = z
   })
   .refine(({ folder, container }) => !folder !== !container, "Expected exactly one of folder and container");
 
-/** A processor that enqueues `processor` once for each name and content that lands in a folder or a container. */
+/** A processor that enqueues `processor` each time that a name in a folder or a container has new content. */
 export function watchFiles<Input>(options: WatchFilesOptions<Input>): Processor {
   const checked = watchOptions.safeParse(options);
   if (!checked.success) throw invalidProcessor(options?.recordType, `${describeProblems(problemsOf(checked.error))}.`);

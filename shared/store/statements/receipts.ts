@@ -28,6 +28,21 @@ export async function readReceipts(sql: Sql, recordType: string): Promise<Receip
   }));
 }
 
+/** Those whose record type begins so, and whose parameters hold this text. */
+export async function readReceiptsWith(sql: Sql, prefix: string, text: string) {
+  const { dialect, tables } = sql;
+  const rows = await sql.query(
+    `SELECT RecordType, Parameters, FinishedAt FROM ${tables.receipts}
+     WHERE RecordType LIKE @pattern AND ${dialect.contains("Parameters", "@text")}`,
+    { pattern: `${prefix}%`, text },
+  );
+  return rows.map((row) => ({
+    recordType: String(row.RecordType),
+    parameters: JSON.parse(String(row.Parameters)),
+    finishedAt: toDate(row.FinishedAt).toISOString(),
+  }));
+}
+
 /** By the clock that stamps receipts and checkpoints. */
 export async function readTime(sql: Sql): Promise<string> {
   const [row] = await sql.query(`SELECT ${sql.dialect.now} AS ReadAt`);

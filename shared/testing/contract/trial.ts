@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { bytesOf } from "../../basics/bytes.js";
 import { type Database, handleOf } from "../../database/database.js";
 import { quoteName } from "../../database/identifiers.js";
-import { tableSink } from "../../etl/tables/sink.js";
+import { tableSink } from "../../etl/tables/sink/table-sink.js";
 import type { Sink, Source } from "../../processor/parts.js";
 import { RejectRecord } from "../../processor/signals.js";
 import type { Processor } from "../../processor/types.js";

@@ -126,3 +126,19 @@ test("a header that names no column fails the task at once, whatever maxRejected
   expect(task).toMatchObject({ state: "failed", rejectedCount: 0 });
   expect(error).toMatch(/no column 'Remarks'.*`ignore`/);
 });
+
+test.each([
+  [
+    ["2.000", "17,25"],
+    [17.25, 2000],
+  ],
+  [
+    ["2.000", "17.25"],
+    [2, 17.25],
+  ],
+])("the texts %j in one field of JSON Lines are read alike", async (texts, prices) => {
+  const table = await scratch.createTable("Price float");
+  const file = saved(texts.map((Price) => JSON.stringify({ Price })).join("\n"));
+  await scratch.load(jsonLinesSource({ file }), { table }, { producerBatchSize: 1 });
+  expect((await scratch.rows(table)).flat()).toEqual(prices);
+});

@@ -53,8 +53,8 @@ describe("what other programs write", () => {
     ["Id,Name,Name\n1,a,b\n", /'Name' twice.*`columns`/],
     ["Id,Name,,\n1,a,b,c\n2,d,e,f\n", /Line 2: Field 3 has a value, but no name in the header on line 1/],
     ["<html><body>Service unavailable</body></html>\n", /has no records.*Is it the right file/],
-    ["PK\x03\x04rest", /workbook.*Save the sheet as CSV/],
-    ["PAR1\x15\x04", /Parquet.*Convert it/],
+    ["PK\x03\x04rest", /workbook.*Read it as .xlsx/],
+    ["PAR1\x15\x04", /Read it as .parquet/],
   ])("%j fails, and says what to do", async ([text, message]) => {
     expect(await load(NAMED, text)).toMatchObject({ error: expect.stringMatching(message), rows: [] });
   });

@@ -1,41 +1,15 @@
-import { randomUUID } from "node:crypto";
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
-import { BlobServiceClient } from "@azure/storage-blob";
 import { describe, expect, test } from "vitest";
-import { blobFile, csvSource } from "../../../shared/index.js";
+import { csvSource } from "../../../shared/index.js";
 import { useAzurite } from "../../support/azurite.js";
 import { useScratch } from "../../support/harness.js";
-import { csv, watching } from "./support.js";
+import { csv, inboxesIn, watching } from "./support.js";
 
 const scratch = useScratch();
 const azurite = useAzurite("blob");
 
-const INBOXES = {
-  folder() {
-    const folder = join(scratch.folder, randomUUID());
-    mkdirSync(folder);
-    return {
-      place: { folder },
-      put(name, text) {
-        mkdirSync(dirname(join(folder, name)), { recursive: true });
-        writeFileSync(join(folder, name), text);
-      },
-      remove: (name) => rmSync(join(folder, name)),
-    };
-  },
-  async container() {
-    const container = BlobServiceClient.fromConnectionString(azurite.connectionString).getContainerClient(randomUUID());
-    await container.create();
-    return {
-      place: { container, open: (name) => blobFile(container.getBlobClient(name)) },
-      put: (name, text) => container.getBlockBlobClient(name).uploadData(Buffer.from(text)),
-      remove: (name) => container.deleteBlob(name),
-    };
-  },
-};
+const INBOXES = inboxesIn(scratch, azurite);
 
 describe.each(Object.keys(INBOXES))("a watched %s", (kind) => {
   async function arrange(options) {
@@ -134,17 +108,16 @@ describe.each(Object.keys(INBOXES))("a watched %s", (kind) => {
     expect(await loaded()).toEqual(["newer"]);
   });
 
-  test("runs none of the loader for a file that has gone, and loads it when it comes back", async () => {
+  test("fails with the reason, and runs none of the loader, for a file that has gone, and loads it when it comes back", async () => {
     let setUps = 0;
-    const { put, remove, look, drain, tick, loaded } = await arrange({ loader: { setup: () => setUps++ } });
+    const { put, remove, look, attempt, tryTick, loaded } = await arrange({ loader: { setup: () => setUps++ } });
     await put("a.csv", csv("a"));
     await look();
     await remove("a.csv");
-    await drain();
-    expect(setUps).toBe(0);
+    expect([await attempt(), setUps]).toEqual([[expect.stringContaining("'a.csv' was gone before it was loaded")], 0]);
 
     await put("a.csv", csv("a"));
-    await tick();
+    await tryTick();
     expect(await loaded()).toEqual(["a"]);
   });
 });

@@ -118,12 +118,15 @@ export const describeQuery: TableDialect["describeQuery"] = async (database, { s
     options,
   );
   const names = new Set(columns.map(({ name }) => name.toLowerCase()));
-  return columns.map(({ name }) => {
+  return columns.map(({ name, type }, index) => {
     // SQL Server refuses such a query. SQLite calls the second "Id:1", and the key could then be the wrong one.
     const [, twin] = /^(.*):\d+$/s.exec(name) ?? [];
     if (twin && names.has(twin.toLowerCase()))
       throw unrecoverable(`The query has two columns named '${twin}'. Give one of them another name with AS.`);
-    return { name, type: "", declared: "no type", kind: "any", storage: SQLITE_STORAGE };
+    const shows = type
+      ? toColumn({ name, type, notnull: 0, dflt_value: null, pk: 0, hidden: 0 }, index, false)
+      : undefined;
+    return { name, type: "", declared: "no type", kind: "any", storage: SQLITE_STORAGE, shows };
   });
 };
 

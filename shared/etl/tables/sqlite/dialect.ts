@@ -3,7 +3,7 @@ import type { Column } from "../../values/column.js";
 import type { TableDialect } from "../dialect.js";
 import { describe, describeQuery, foreignKeysOf } from "./describe.js";
 import { witnessing } from "./witness.js";
-import { write } from "./write.js";
+import { findByKey, insertGiving, write } from "./write.js";
 
 /** The way that SQLite stores values in a column, which it decides from words in the type's name. */
 function affinityOf({ type }: Column): "text" | "none" | "real" | "numeric" {
@@ -35,6 +35,8 @@ export const sqliteTables: TableDialect = {
   hasSchemas: false,
   mostDigits: 15,
   textType: () => "TEXT",
+  declare: (type) => type.replace(/\s*\(\s*max\s*\)/i, ""),
+  numberedKey: "INTEGER PRIMARY KEY",
   sortsFor: async (ask, select, values) =>
     (await ask(`EXPLAIN QUERY PLAN ${select}`, values)).some(({ detail }) =>
       /TEMP B-TREE FOR .*ORDER BY/.test(String(detail)),
@@ -46,6 +48,9 @@ export const sqliteTables: TableDialect = {
   restore: (_, value) => value,
   countAll: "COUNT(*)",
   write,
+  insertGiving,
+  findByKey,
+  lockTable: async () => undefined,
 
   lockRows: () => "",
   lockRanges: "",
@@ -72,6 +77,7 @@ export const sqliteTables: TableDialect = {
 
   keeping: {
     slotFor: () => "V",
+    slotForBytes: "V1",
     intoSlot: (_, __, reference) => reference,
     outOfSlot: (_, slot) => slot,
     bytesIn: ({ kind }, slot) =>

@@ -58,10 +58,42 @@ function writeRowByRow(connection: SqliteConnection, bulk: BulkWrite): number {
   return missed;
 }
 
-function insertion(connection: SqliteConnection, table: Table, columns: Column[], rows: number) {
-  const names = columns.map(({ quoted }) => quoted).join(", ");
+export const insertGiving: TableDialect["insertGiving"] = async (anyConnection, { table, groups }, wanted) => {
+  const connection = anyConnection as SqliteConnection;
+  return groups.flatMap(({ columns, rows, first }) => {
+    const statement = insertion(connection, table, columns, 1, ` RETURNING ${namesOf(wanted)}`)
+      .raw()
+      .safeIntegers();
+    return rows.map((row, index) => {
+      const refuse = (reason: string) => new BadRows(new Map([[first + index, reason]]));
+      try {
+        const stored = statement.get(...valuesOf([row], columns));
+        if (!stored) throw refuse("A constraint or a trigger of the table leaves the row out");
+        return stored as unknown[];
+      } catch (error) {
+        throw sqliteErrors.isBadData(error) ? refuse(messageOf(error)) : error;
+      }
+    });
+  });
+};
+
+export const findByKey: TableDialect["findByKey"] = async (connection, { table, key, groups }, wanted) => {
+  const sql = `SELECT ${namesOf(wanted)} FROM ${table.quoted} WHERE ${assignments(key, " AND ")}`;
+  const statement = (connection as SqliteConnection).prepare(sql).raw().safeIntegers();
+  return groups.flatMap(({ rows }) =>
+    rows.map((row) => statement.get(...valuesOf([row], key)) as unknown[] | undefined),
+  );
+};
+
+const namesOf = (columns: Column[]) => columns.map(({ quoted }) => quoted).join(", ");
+const assignments = (columns: Column[], separator: string) =>
+  columns.map(({ quoted }) => `${quoted} = ?`).join(separator);
+
+function insertion(connection: SqliteConnection, table: Table, columns: Column[], rows: number, more = "") {
   const row = `(${columns.map(() => "?").join(", ")})`;
-  return connection.prepare(`INSERT INTO ${table.quoted} (${names}) VALUES ${row}${`, ${row}`.repeat(rows - 1)}`);
+  return connection.prepare(
+    `INSERT INTO ${table.quoted} (${namesOf(columns)}) VALUES ${row}${`, ${row}`.repeat(rows - 1)}${more}`,
+  );
 }
 
 function valuesOf(rows: unknown[][], columns: Column[]): unknown[] {
@@ -75,9 +107,6 @@ function valuesOf(rows: unknown[][], columns: Column[]): unknown[] {
 /** The function gives false for a row that `update` found no match for. */
 function rowWriter(connection: SqliteConnection, bulk: BulkWrite, group: RowGroup): (row: unknown[]) => boolean {
   const { table, mode, key } = bulk;
-  const assignments = (columns: Column[], separator: string) =>
-    columns.map(({ quoted }) => `${quoted} = ?`).join(separator);
-
   const insertOne = insertion(connection, table, group.columns, 1);
   const insert = (row: unknown[]) => Boolean(insertOne.run(...valuesOf([row], group.columns)));
   if (!matchesByKey(bulk, group)) return insert;

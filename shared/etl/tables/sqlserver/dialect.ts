@@ -5,8 +5,9 @@ import { describeQuery, LIST_VIEWS } from "./describe-query.js";
 import { foreignKeysOf, mayHideForeignKeys } from "./foreign-keys.js";
 import { explainInsert, identityInsert } from "./identity.js";
 import { keeping } from "./keeping.js";
-import { lockRows, mostRowsLocked } from "./locks.js";
+import { lockRows, lockTable, mostRowsLocked } from "./locks.js";
 import { select } from "./select.js";
+import { findByKey, insertGiving } from "./stored-values.js";
 import { asColumnType, isNarrowText, keepsValues, temporaryTypeOf } from "./types.js";
 import { write } from "./write.js";
 
@@ -31,6 +32,8 @@ export const sqlServerTables: TableDialect = {
   hasSchemas: true,
   mostDigits: 38,
   textType: (length) => `nvarchar(${[50, 200, 1000, 4000].find((room) => room >= length) ?? "max"})`,
+  declare: (type) => type,
+  numberedKey: "bigint IDENTITY PRIMARY KEY",
   // The server has statistics, and weighs the cost of a sort.
   sortsFor: async () => false,
   unindexed: (expression) => expression,
@@ -47,6 +50,9 @@ export const sqlServerTables: TableDialect = {
 
   countAll: "COUNT_BIG(*)",
   write,
+  insertGiving,
+  findByKey,
+  lockTable,
 
   lockRows,
   lockRanges: "WITH (UPDLOCK, HOLDLOCK)",

@@ -25,6 +25,7 @@ function typeInSlot(column: Column): string {
 export const keeping: Keeping = {
   // Nearly every key is an integer, and a slot of its own type is the quickest to fill.
   slotFor: (column, hasIntegerSlot) => (hasIntegerSlot && column.kind === "integer" ? "I" : slotFor(column)),
+  slotForBytes: "B1",
 
   intoSlot(column, kind, reference) {
     const value = isSized(column) ? `CAST(${reference} AS ${typeInSlot(column)})` : reference;

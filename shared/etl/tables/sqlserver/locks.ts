@@ -1,5 +1,7 @@
+import type { Connection, RequestOptions } from "../../../database/driver.js";
 import type { Column } from "../../values/column.js";
 import type { TableDialect } from "../dialect.js";
+import type { Table } from "../table.js";
 
 /** A page of 8 KB holds eight such rows, or still four after it has been split. */
 const NARROW_ROW_BYTES = 1000;
@@ -18,4 +20,29 @@ export const mostRowsLocked: TableDialect["mostRowsLocked"] = ({ indexedFirst, s
   const areNeighbours = run !== undefined && storedBy?.every((column, index) => column === run[index]);
   const areNarrow = columns.reduce((sum, column) => sum + mostBytesIn(column), 0) <= NARROW_ROW_BYTES;
   return areNeighbours && areNarrow ? 3900 : 2400;
+};
+
+const TAKE_TURN = `
+  DECLARE @result int;
+  EXEC @result = sp_getapplock @Resource = @name, @LockMode = 'Exclusive', @LockOwner = 'Transaction', @DbPrincipal = 'public';
+  SELECT @result AS Result;`;
+
+/** Waits for every other transaction of Spillway's that has taken a turn at this table. */
+export async function takeTurn(connection: Connection, table: Table, options: RequestOptions): Promise<void> {
+  const [row] = await connection.query(TAKE_TURN, { name: `Spillway.Upsert.${table.identity}` }, options);
+  if (Number(row?.Result) >= 0) return;
+  // The procedure reports by return code what a statement would raise.
+  const number = { "-1": 1222, "-3": 1205 }[String(row?.Result)];
+  throw Object.assign(new Error(`Waiting for a turn to write to '${table.name}' ended with ${row?.Result}.`), {
+    number,
+  });
+}
+
+/**
+ * A reader that takes locks, and is halfway through the table, would otherwise see old rows before that place and new
+ * ones after it. The hint is on a query that reads a row, since one that reads none may take no lock.
+ */
+export const lockTable: TableDialect["lockTable"] = async (connection, table, options) => {
+  await takeTurn(connection, table, options);
+  await connection.query(`SELECT TOP 1 1 AS One FROM ${table.quoted} WITH (TABLOCKX, HOLDLOCK)`, {}, options);
 };

@@ -7,6 +7,7 @@ import type { Column } from "../../values/column.js";
 import { type BulkWrite, matchesByKey, type RowGroup, type TableDialect, updatedColumns } from "../dialect.js";
 import { isIndexed } from "../table.js";
 import { explainInsert, identityInsert } from "./identity.js";
+import { takeTurn } from "./locks.js";
 import { CURRENT_RUN, runByRun } from "./run-by-run.js";
 import { type Shapes, shapesOf } from "./shapes.js";
 import { type Staging, stagedName, withStaged } from "./staging.js";
@@ -17,20 +18,22 @@ import { asColumnType } from "./types.js";
  * fail again with each later one. They are listed because a mere warning can set @@ERROR too, and to stop at one would
  * leave rows out with no error.
  */
-const STOP_IF_REFUSED = "IF @@ERROR IN (515, 547, 1222, 2601, 2627) RETURN;";
+export const STOP_IF_REFUSED = "IF @@ERROR IN (515, 547, 1222, 2601, 2627) RETURN;";
 
 /** A bulk load straight into the table would skip its constraints and triggers, so ordinary statements move the rows. */
 export const write: TableDialect["write"] = async (anyConnection, bulk, options) => {
   if (bulk.groups.length === 0) return 0;
   const connection = anyConnection as SqlServerConnection;
   const shapes = shapesOf(bulk);
-  if (bulk.mode === "upsert" && !isIndexed(bulk.table, bulk.key)) await takeTurn(connection, bulk, options);
-  try {
-    return await withStaged(connection, shapes, options, (staging) => move(connection, bulk, shapes, staging, options));
-  } catch (error) {
-    throw sqlServerErrors.isBadData(error) ? new RejectRecord(messageOf(error), { cause: error }) : error;
-  }
+  if (bulk.mode === "upsert" && !isIndexed(bulk.table, bulk.key)) await takeTurn(connection, bulk.table, options);
+  return withStaged(connection, shapes, options, (staging) => move(connection, bulk, shapes, staging, options)).catch(
+    asRejection,
+  );
 };
+
+export function asRejection(error: unknown): never {
+  throw sqlServerErrors.isBadData(error) ? new RejectRecord(messageOf(error), { cause: error }) : error;
+}
 
 /** One request, whatever the shapes. Gives the number of rows that `update` missed. */
 async function move(
@@ -75,7 +78,7 @@ const isIdentity = ({ identity }: Column) => identity;
 const staged = (column: Column) => `s.${stagedName(column)}`;
 const typed = (column: Column) => asColumnType(column, staged(column));
 /** Text converts implicitly, because that raises an error where a CAST would cut. */
-const stored = (column: Column, value = staged(column)) =>
+export const stored = (column: Column, value = staged(column)) =>
   column.kind === "text" ? value : asColumnType(column, value);
 
 /**
@@ -84,22 +87,9 @@ const stored = (column: Column, value = staged(column)) =>
  */
 const locked = ({ table, key }: BulkWrite) =>
   `${table.quoted} t${isIndexed(table, key) ? " WITH (UPDLOCK, HOLDLOCK)" : ""}`;
-const TAKE_TURN = `
-  DECLARE @result int;
-  EXEC @result = sp_getapplock @Resource = @name, @LockMode = 'Exclusive', @LockOwner = 'Transaction', @DbPrincipal = 'public';
-  SELECT @result AS Result;`;
 
-async function takeTurn(connection: SqlServerConnection, { table }: BulkWrite, options: RequestOptions): Promise<void> {
-  const [row] = await connection.query(TAKE_TURN, { name: `Spillway.Upsert.${table.identity}` }, options);
-  if (Number(row?.Result) >= 0) return;
-  // The procedure reports by return code what a statement would raise.
-  const number = { "-1": 1222, "-3": 1205 }[String(row?.Result)];
-  throw Object.assign(new Error(`Waiting for a turn to write to '${table.name}' ended with ${row?.Result}.`), {
-    number,
-  });
-}
-
-const sameKey = ({ key }: BulkWrite) => key.map((column) => `t.${column.quoted} = ${typed(column)}`).join(" AND ");
+export const sameKey = ({ key }: BulkWrite) =>
+  key.map((column) => `t.${column.quoted} = ${typed(column)}`).join(" AND ");
 const unmatched = (bulk: BulkWrite) => `NOT EXISTS (SELECT 1 FROM ${locked(bulk)} WHERE ${sameKey(bulk)})`;
 
 /** Writes rows of one shape as if in turn. `source` gives them the alias `s`. */
