@@ -3,7 +3,7 @@ import type { Table } from "../../shared/etl/tables/table.js";
 import { findTask } from "../../shared/queue/lookups.js";
 import type { Queue } from "../../shared/queue/queue.js";
 import { runtimeOf } from "../../shared/queue/queue.js";
-import { readReceiptsWith } from "../../shared/store/statements/receipts.js";
+import { readRunsWith } from "../../shared/store/statements/receipts.js";
 import { readThrough, stampOf } from "./known-file.js";
 import type { ImportParameters } from "./parameters.js";
 
@@ -37,7 +37,7 @@ export async function findEarlierImports(parameters: ImportParameters, table: Ta
   const runtime = runtimeOf(queue);
   const [size] = (await stampOf(parameters.file)).split("@");
   const runs: { recordType: string; parameters: unknown; finishedAt?: string }[] = await runtime.store.run(
-    readReceiptsWith,
+    readRunsWith,
     "Import:",
     `"version":"${size}@`,
   );

@@ -1,6 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { numbersUpTo } from "../support/numbers.js";
 import { migratedTable } from "./migrations.js";
+import { replacedTable } from "./replace.js";
 import { SYNC_RECORD_TYPES, syncedTables } from "./sync.js";
 import { isPurged } from "./table-processors.js";
 
@@ -35,7 +36,7 @@ const KINDS = {
   Copy: { expect: (_, deposited, [copied = 0]) => ({ table: [deposited], copy: [Math.min(copied, deposited)] }) },
 };
 
-export const LIVE_RECORD_TYPES = [...Object.keys(KINDS), "Spillway.Undo", ...SYNC_RECORD_TYPES];
+export const LIVE_RECORD_TYPES = [...Object.keys(KINDS), "Spillway.Undo", "Replace", ...SYNC_RECORD_TYPES];
 
 /** A table on which tasks of one kind run one after another, while this process writes to it as an application would. */
 class LiveTable {
@@ -166,6 +167,7 @@ export async function startLiveTables(scratch, queue, randomStream) {
     ...Object.keys(KINDS).map((type) => new LiveTable(type, tools)),
     ...syncedTables(tools),
     migratedTable(tools),
+    replacedTable(tools),
   ];
   for (const table of tables) await table.create();
   const [enough, giveUp] = [new AbortController(), new AbortController()];

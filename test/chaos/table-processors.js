@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { copyRows, defineProcessor, deleteRows, tableSink, tableSource, updateRows } from "../../dist/shared/index.js";
+import { replaceProcessor } from "./replace.js";
 import { syncProcessors } from "./sync.js";
 
 export const isPurged = (id) => id % 3 !== 0;
@@ -34,5 +35,6 @@ export function tableProcessors({ withoutLock = false } = {}) {
       transactional: true,
     }),
     ...syncProcessors(),
+    replaceProcessor(),
   ];
 }

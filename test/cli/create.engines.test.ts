@@ -95,7 +95,7 @@ test("the table works with backfill, purge and export, and is filled again once 
 test.each([
   ["two title lines", "Rain\nin millimetres\nTown,Rain\nAyr,1\nOban,12\n", []],
   ["row labels", '"","Town","Rain"\n"1","Ayr",1\n"2","Oban",12\n', ["--columns", ",Town,Rain"]],
-  ["a header of numbers", "Town,2026\nAyr,1\nOban,12\n", ["--header-line", "1"]],
+  ["a header of numbers", "Town,2026-01-31\nAyr,1\nOban,12\n", ["--header-line", "1"]],
   ["no header", "Ayr,1\nOban,12\n", ["--no-header", "--columns", "Town,Rain"]],
 ])("a file with %s loses no row", async (_, text, flags) => {
   const { table } = await create(saved(text), ...flags);

@@ -97,12 +97,27 @@ const work = fc.oneof(
   { weight: 1, arbitrary: fc.record({ kind: oneOf("purge"), archive: fc.boolean(), where }) },
   { weight: 1, arbitrary: fc.record({ kind: oneOf("copy"), where }) },
   {
-    weight: 7,
+    weight: 10,
     arbitrary: fc.record({
       kind: oneOf("load"),
-      source: oneOf("table", "table", "query", "changes", "csv", "titled csv", "comma csv", "comma csv", "jsonl"),
+      source: oneOf(
+        "table",
+        "table",
+        "query",
+        "changes",
+        "csv",
+        "titled csv",
+        "comma csv",
+        "comma csv",
+        "jsonl",
+        "xlsx",
+        "parquet",
+      ),
       transform: oneOf("none", "none", "drop odd", "twice", "price as text", "in place", "mark as sent"),
-      sink: oneOf("insert", "upsert", "upsert", "two tables", "handle", "file"),
+      sink: oneOf(
+        ...["insert", "upsert", "upsert", "two tables", "handle", "file", "parquet"],
+        ...["replace", "atomic insert", "atomic upsert", "children", "upserted children"],
+      ),
     }),
   },
   {

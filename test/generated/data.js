@@ -1,6 +1,8 @@
 // The tables and files of one case.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parquetWriteBuffer } from "hyparquet-writer";
+import { workbook } from "../support/workbook.js";
 
 const KEYS = { integer: "Id", text: "Code", tied: "Tie, Id" };
 const FIELDS = "Id int NOT NULL, N int NOT NULL, Note nvarchar(40) NULL, Price decimal(12, 3) NOT NULL";
@@ -52,7 +54,7 @@ export class Data {
   }
 
   file(form) {
-    const path = this.path(form === "jsonl" ? "in.jsonl" : "in.csv");
+    const path = this.path(`in.${form.split(" ").at(-1)}`);
     const fields = ({ Id, N, Note, Price }) => ({ Id, N, Note, Price });
     const csv = (delimiter, spell) => [
       NAMES.join(delimiter),
@@ -64,7 +66,15 @@ export class Data {
       "titled csv": () => ["Prices,as of today", "", ...csv(",", String)],
       "comma csv": () => csv(";", withCommas),
     };
-    writeFileSync(path, `${lines[form]().join("\n")}\n`);
+    const columnData = NAMES.map((name) => ({
+      ...{ name, data: this.rows.map((row) => row[name]) },
+      type: { Note: "STRING", Price: "DOUBLE" }[name] ?? "INT32",
+    }));
+    const bytes = {
+      xlsx: () => workbook({ Prices: [["Prices"], [], NAMES, ...this.rows.map((row) => Object.values(fields(row)))] }),
+      parquet: () => Buffer.from(parquetWriteBuffer({ columnData, rowGroupSize: 7 })),
+    };
+    writeFileSync(path, bytes[form]?.() ?? `${lines[form]().join("\n")}\n`);
     return path;
   }
 
@@ -81,7 +91,7 @@ export class Data {
   }
 
   async drop() {
-    for (const { name } of this.#tables) await this.run(`DROP TABLE ${name}`);
+    for (const { name } of this.#tables.toReversed()) await this.run(`DROP TABLE ${name}`);
   }
 
   async #create(columns) {

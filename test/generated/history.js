@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { load } from "./loads.js";
 import { WORK } from "./work.js";
 
 const QUIET = { debug() {}, info() {}, warn() {}, error() {} };
@@ -58,6 +59,7 @@ class Run {
           this.outcome.refused = true;
           return assert.deepEqual(await work.actual(), before, "A refusal changed something.");
         }
+        await work.checkUnfinished?.(task);
         if (task.state === "paused") await this.queue.resume(this.id);
         if (task.state === "failed") await this.#mend(task, event);
       }
@@ -168,7 +170,7 @@ class Run {
 }
 
 export async function runTask(place, data, given) {
-  const run = new Run(place, data, await WORK[given.work.kind](place.spillway, data, given.work), given);
+  const run = new Run(place, data, await { ...WORK, load }[given.work.kind](place.spillway, data, given.work), given);
   await run.toEnd();
   return run.outcome;
 }

@@ -42,7 +42,13 @@ test("unpacked elsewhere, the zip's entry starts as on Azure, and answers what n
 test("the zip holds the packages that load only when they are used", () => {
   const { resolve } = createRequire(join(folder, "package.json"));
 
-  for (const name of ["applicationinsights", "@azure/identity", "@azure/storage-queue"]) {
+  for (const name of [
+    "applicationinsights",
+    "@azure/identity",
+    "@azure/storage-queue",
+    "@azure/storage-blob",
+    "yauzl",
+  ]) {
     expect(resolve(name)).toContain(basename(folder));
   }
 });
@@ -71,4 +77,16 @@ test("the zip holds the app, and nothing else of the checkout", () => {
     "node_modules",
     "package.json",
   ]);
+});
+
+test("an import that would be missing from the zip stops it being made", () => {
+  const part = fromRoot("dist/functions/parts/only-in-this-test.js");
+  writeFileSync(part, 'import "kysely";');
+  try {
+    const make = () =>
+      execFileSync(process.execPath, [fromRoot("scripts/package.js"), join(folder, "other.zip")], { stdio: "pipe" });
+    expect(make).toThrow("The app imports kysely, which would not be in the zip");
+  } finally {
+    rmSync(part);
+  }
 });

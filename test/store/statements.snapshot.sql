@@ -935,6 +935,11 @@ SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Cras
 SELECT DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount, FinishedAt FROM [DataProcessor].[DataTaskRequestsReceipts] WITH (FORCESEEK)
 WHERE RecordType = @recordType ORDER BY FinishedAt DESC;
 
+-- ==== readRunsWith (statements/receipts.ts) ====
+
+SELECT RecordType, Parameters, FinishedAt FROM [DataProcessor].[DataTaskRequestsReceipts] WHERE RecordType LIKE @pattern AND CHARINDEX(@text, Parameters) > 0
+UNION ALL SELECT RecordType, Parameters, NULL FROM [DataProcessor].[DataTaskRequests] WITH (READUNCOMMITTED) WHERE RecordType LIKE @pattern AND CHARINDEX(@text, Parameters) > 0;
+
 -- ==== readTime (statements/receipts.ts) ====
 
 SELECT SYSDATETIMEOFFSET() AS ReadAt;

@@ -44,6 +44,7 @@ const CALLS = {
   saveWorking: [[{ key: "name", taskId: id }, { uncovered: true }]],
   saveNotWorked: [[id, "2026"]],
   readReceipts: [["Job"]],
+  readRunsWith: [["Import:", "text"]],
   readTime: [[]],
   readStateVersion: [["hash"]],
   saveBookkeeping: [[id, {}]],

@@ -1,6 +1,6 @@
 // The fixtures are what the build of commit ba52503, whose last script is 007, left when record-007.js ran it: one on
 // SQLite, and one on Babelfish. They stand for databases in the field, so never edit them to make a test pass.
-import { readFileSync } from "node:fs";
+import { appendFileSync, copyFileSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
@@ -94,3 +94,45 @@ test("a task that the release began is neither carried on under other SQL, nor t
   }
   expect([await rows("Updated"), await rows("Split")]).toEqual(before);
 });
+
+test("a copy of the file that the release was importing goes on from there, and is not loaded again", async () => {
+  const scratch = await upgraded();
+  const [, original, ...flags] = commandsFor(scratch).import;
+  const copy = join(scratch.folder, "orders (1).csv");
+  copyFileSync(original, copy);
+
+  expect((await cli(scratch.env, "import", copy, ...flags)).stderr).toContain(`Resuming task ${scratch.ids.import}`);
+  utimesSync(original, 2e9, 2e9);
+  expect((await cli(scratch.env, "import", original, ...flags)).stderr).toContain("already been imported");
+  expect(await scratch.rows("Imported")).toEqual(rowsWith(0));
+});
+
+test("a file that the release may have imported, and that was downloaded again since, is asked about", async () => {
+  const scratch = await upgraded();
+  const args = commandsFor(scratch).import;
+  await cli(scratch.env, ...args);
+  // As if the release had finished it, and so left no hash.
+  await scratch.database.query(`DELETE FROM ${scratch.table("DataTaskRequestsLedger")} WHERE Ledger = 'imports'`);
+  utimesSync(args[1], 2e9, 2e9);
+
+  expect(await cli(scratch.env, ...args)).toMatchObject({ code: 4, stderr: expect.stringContaining("kept no hash") });
+  expect(await scratch.rows("Imported")).toEqual(rowsWith(0));
+});
+
+test.each(["first", "second"])(
+  "the %s file that the release's watcher took is not inserted again when it grows",
+  async (name) => {
+    const { queue, rows, folder } = await upgraded();
+    await queue.drain();
+    appendFileSync(join(folder, `inbox/${name}.csv`), "999,0\n");
+
+    await queue.enqueue("Watch");
+    await queue.drain();
+
+    const { items } = await queue.list({ state: "failed", recordType: "Load" });
+    expect([items.map(({ lastError }) => lastError.code), await rows("Watched")]).toEqual([
+      ["repeats-writes"],
+      rowsWith(0),
+    ]);
+  },
+);

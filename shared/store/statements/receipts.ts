@@ -1,6 +1,6 @@
 import type { Sql } from "../sql.js";
 import type { Counts } from "../task.js";
-import { countsIn, toDate, toId } from "../task.js";
+import { countsIn, maybe, toDate, toId } from "../task.js";
 
 export const RECEIPT_COLUMNS =
   "DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount";
@@ -28,18 +28,19 @@ export async function readReceipts(sql: Sql, recordType: string): Promise<Receip
   }));
 }
 
-/** Those whose record type begins so, and whose parameters hold this text. */
-export async function readReceiptsWith(sql: Sql, prefix: string, text: string) {
+/** The receipts and the unfinished tasks whose record type begins so, and whose parameters hold this text. */
+export async function readRunsWith(sql: Sql, prefix: string, text: string) {
   const { dialect, tables } = sql;
+  const matches = `RecordType LIKE @pattern AND ${dialect.contains("Parameters", "@text")}`;
   const rows = await sql.query(
-    `SELECT RecordType, Parameters, FinishedAt FROM ${tables.receipts}
-     WHERE RecordType LIKE @pattern AND ${dialect.contains("Parameters", "@text")}`,
+    `SELECT RecordType, Parameters, FinishedAt FROM ${tables.receipts} WHERE ${matches}
+     UNION ALL SELECT RecordType, Parameters, NULL FROM ${tables.tasks} ${dialect.noWait} WHERE ${matches}`,
     { pattern: `${prefix}%`, text },
   );
   return rows.map((row) => ({
     recordType: String(row.RecordType),
-    parameters: JSON.parse(String(row.Parameters)),
-    finishedAt: toDate(row.FinishedAt).toISOString(),
+    parameters: JSON.parse(String(row.Parameters ?? null)),
+    finishedAt: maybe(toDate, row.FinishedAt)?.toISOString(),
   }));
 }
 

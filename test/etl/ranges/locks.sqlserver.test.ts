@@ -103,3 +103,11 @@ test("a purge with an archive is refused where the login cannot see a cascading 
   const { error } = await scratch.take({ ...steps, lifecycle: { ...steps.lifecycle, open } });
   expect([error, await scratch.count(lines)]).toEqual([expect.stringContaining("VIEW DEFINITION"), 1]);
 });
+
+test("an atomic load has all of its table before it writes a row", async (context) => {
+  await scratch.skipOnBabelfish(context, NO_HINTS);
+  const table = await scratch.createTable(ACCOUNT);
+  const read = await watchingLocks(table, "INSERT");
+  await scratch.write([{ Id: 1, Balance: 0 }], { table, atomic: true });
+  expect((await read()).filter(({ Kind }) => Kind === "OBJECT").map(({ Mode }) => Mode)).toEqual(["X"]);
+});
