@@ -30,11 +30,23 @@ export function parseRows(
   const { delimiter, ltrim, nullText } = syntax;
   const lines = text.split(text.includes("\r") ? LINE_BREAK : "\n", Math.min(limit, lineCount));
   const rows = lines.map((line, first): CsvRow => {
-    let cells: Cell[] = ltrim ? line.split(delimiter).map((cell) => cell.trimStart()) : line.split(delimiter);
+    let cells: Cell[] = ltrim ? cut(line, delimiter).map((cell) => cell.trimStart()) : cut(line, delimiter);
     if (nullText !== undefined) cells = cells.map((cell) => bare(cell as string, syntax));
     return { cells, first, end: first + 1, misquoted: undefined };
   });
   return { rows, unfinished: false };
+}
+
+/** As `split`, which takes about twice as long over a short line. */
+function cut(line: string, delimiter: string): string[] {
+  const cells: string[] = [];
+  let from = 0;
+  for (let at = line.indexOf(delimiter); at >= 0; at = line.indexOf(delimiter, from)) {
+    cells.push(line.slice(from, at));
+    from = at + delimiter.length;
+  }
+  cells.push(line.slice(from));
+  return cells;
 }
 
 /** bcp, which has no quotes and writes NULL as nothing, writes empty text as one NUL character. */
