@@ -6,7 +6,7 @@ import { hasRows } from "../../shared/etl/tables/sink/clearing.js";
 import { createQueue, runtimeOf } from "../../shared/queue/queue.js";
 import type { Settings } from "../../shared/settings/settings.js";
 import { openLedger } from "../../shared/store/ledger.js";
-import { readTime } from "../../shared/store/statements/receipts.js";
+import { readReceipts, readTime } from "../../shared/store/statements/receipts.js";
 import type { StoredTask } from "../../shared/store/task.js";
 import { quietLogger } from "../output.js";
 import type { Job } from "../resumable.js";
@@ -35,9 +35,10 @@ export async function importJob(
   const { store } = runtimeOf(queue);
   const ledger = openLedger(store, "imports");
   const about = (what: string | undefined) => JSON.stringify([table.identity, what, given.reading?.sheet]);
-  /** When the table was last seen empty; what was given last, for it and from this path; an earlier release's import of this content. */
+  /** When the table was last seen empty; the last replace that was begun; what was given last, for it and from this path; an earlier release's import of this content. */
   const keys = {
     empty: table.identity,
+    replace: `replace ${table.identity}`,
     last: `last ${table.identity}`,
     path: `path ${about(given.file)}`,
     same: `same ${about(given.content)}`,
@@ -46,7 +47,10 @@ export async function importJob(
   const now = await store.run(readTime);
   if (await isUndone()) await ledger.set(keys.empty, now);
   const noted = await ledger.read(Object.values(keys));
-  const lastSeenEmpty = String(noted.get(keys.empty) ?? "");
+  // A replace has emptied the table only if it has finished.
+  const replaces = noted.has(keys.replace) ? await store.run(readReceipts, String(noted.get(keys.replace))) : [];
+  const replacedAt = replaces.find(({ parameters }) => Object(parameters).mode === "replace")?.finishedAt ?? "";
+  const lastSeenEmpty = [String(noted.get(keys.empty) ?? ""), replacedAt].sort().at(-1) as string;
 
   const earlier = await findEarlierImports(given, table, queue);
   if (earlier.same) await ledger.set(keys.same, { ...earlier.same });
@@ -94,7 +98,9 @@ export async function importJob(
     },
     async beforeRun() {
       for (const key of [keys.last, keys.path]) await ledger.set(key, recordType);
-      if (parameters.mode === "replace") await ledger.set(keys.empty, now);
+      if (parameters.mode !== "replace") return;
+      await ledger.set(keys.empty, lastSeenEmpty);
+      await ledger.set(keys.replace, recordType);
     },
   };
 }

@@ -1,7 +1,8 @@
 import { hasCode, invalid, messageOf } from "../../shared/basics/errors.js";
+import { counted } from "../../shared/basics/text.js";
 import type { Database } from "../../shared/database/database.js";
 import { ownColumnsOf } from "../../shared/etl/tables/create/new-table.js";
-import { findTable, openTable, quoteNewTable } from "../../shared/etl/tables/open.js";
+import { dialectOf, findTable, openTable, quoteNewTable } from "../../shared/etl/tables/open.js";
 import { readSettings, type Settings } from "../../shared/settings/settings.js";
 import type { Receipt } from "../../shared/store/statements/receipts.js";
 import type { Counts } from "../../shared/store/task.js";
@@ -72,10 +73,23 @@ async function load(
     await resumable.queue.remove(task.id);
     throw new Error(`The import failed. ${withFlags(task.lastError)}`);
   }
+  if (isNew && task?.state === "completed" && parameters.mode === "upsert")
+    await remarkOnMerged(task, parameters, database);
   if (done) remark("This file has already been imported, so nothing was written. To import it anew, add --again.");
   const view = task ?? (await resumable.queue.get(done.id));
   report(view ?? (done as Receipt), options.json);
   if (view) resumable.explainEnd(view);
+}
+
+async function remarkOnMerged({ completedCount }: Counts, { table }: ImportParameters, database: Database) {
+  const [row] = await database.query(
+    `SELECT ${dialectOf(database).countAll} AS Total FROM ${quoteNewTable(database, table)}`,
+  );
+  const merged = completedCount - Number(row?.Total);
+  if (merged > 0)
+    remark(
+      `${counted(merged, "record")} had the key of an earlier one, as the database compares keys, and took its place.`,
+    );
 }
 
 function report(counts: Counts, json: boolean | undefined): void {

@@ -1,9 +1,10 @@
 import type { Transaction } from "../database/transaction.js";
 import type { Context } from "../processor/context.js";
-import type { HeldBatch, Opened } from "../processor/lifecycle.js";
+import type { Flushed, HeldBatch, Opened } from "../processor/lifecycle.js";
 import type { Rejection } from "../processor/parts.js";
 import { NO_PROGRESS } from "../store/claimed-task.js";
 import { PageWriter } from "./page-writer.js";
+import type { Plan } from "./plan.js";
 import { moved } from "./plan.js";
 import { PageRejections } from "./rejections.js";
 import type { StepEnvironment, StepResult, Work } from "./step.js";
@@ -12,7 +13,7 @@ const TOO_LONG =
   "Writing all the records in one transaction takes longer than a drain lasts. Raise DrainBudgetMilliseconds, or load fewer at once";
 
 /** One step, which writes all that a sink has held back. Each batch is written as a page is, and has its bad records set aside. */
-export function publishing(environment: StepEnvironment, publish: NonNullable<Opened["publish"]>): Work {
+export function publishing(environment: StepEnvironment, plan: Plan, publish: NonNullable<Opened["publish"]>): Work {
   const { registration, session, unsaved, rate } = environment;
   const processor = { ...registration.processor, transform: undefined };
   const before = { readCount: 0, rejectedCount: 0 };
@@ -28,6 +29,14 @@ export function publishing(environment: StepEnvironment, publish: NonNullable<Op
     return { rejections, writer: new PageWriter(tools, page, rejections) };
   }
 
+  /** It may have taken these records for written when their pages were held. */
+  async function tellSource(rejected: Rejection[], context: Context): Promise<Flushed> {
+    if (rejected.length === 0) return {};
+    const page = { fetched: { records: [], nextCursor: null }, rejected };
+    const given = { ...context, position: unsaved.positions.source, required: true, last: true, page };
+    return Object(await plan.walked.lifecycle?.flush?.(given));
+  }
+
   async function writeAll(
     context: Context,
     transaction: Transaction | undefined,
@@ -38,7 +47,14 @@ export function publishing(environment: StepEnvironment, publish: NonNullable<Op
     for (let place = 0; ; place++) {
       stop.throwIfAborted();
       const { done, value } = await batches.next();
-      if (done) return { kind: "done", progress, positions: moved(unsaved.positions, "sink", value) };
+      if (done) {
+        const ofSource = await tellSource(progress.rejections, context);
+        return {
+          kind: "done",
+          progress,
+          positions: moved(moved(unsaved.positions, "sink", value), "source", ofSource),
+        };
+      }
       before.rejectedCount = unsaved.place.rejectedCount + progress.rejections.length;
       const { writer, rejections } = troubled.get(place) ?? prepare(value);
       if (!(await writer.pass({ context, transaction }))) {

@@ -62,7 +62,7 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
   }
   for await (const records of walking(environment, plan)) if (await yields(records)) return { kind: "yielded" };
   const { publish } = plan.opened.sink;
-  if (publish && (await yields(publishing(environment, publish)))) return { kind: "yielded" };
+  if (publish && (await yields(publishing(environment, plan, publish)))) return { kind: "yielded" };
   const finish = finishing(environment, plan);
   if (await yields(finish)) return { kind: "yielded" };
   return finish.startOver ? startOver(environment, finish.startOver) : { kind: "exhausted" };

@@ -113,7 +113,7 @@ test.each([
   ['"","town","rain"\n"1","Ayr",NA\n"2","Oban",12\n', "a.csv", /header on line 1.*--columns/],
   [",a\n0,x\n1,5\n", "a.csv", /header on line 1.*--columns/],
   ["a,b,a\n1,2,3\n", "a.csv", /'a' twice.*--columns/],
-  ["a,A\n1,2\n", "a.csv", /only in case.*--columns/],
+  ["a,A\n1,2\n", "a.csv", /only in case.*--ignore/],
   ['[{"a":1},{"a":2}]', "a.json", /no array around them/],
   ['[\n{"a":1},\n{"a":2}\n]', "a.json", /no array around them/],
   [
@@ -165,4 +165,29 @@ test("a Parquet file gives its own types, and goes out again equal", async () =>
   const out = await exported((await create(file)).table, "out.parquet");
   for (const sql of ["DESCRIBE SELECT * FROM", "SELECT * FROM"])
     expect(await duckdb(`${sql} '${out}'`)).toEqual(await duckdb(`${sql} '${file}'`));
+});
+
+test("text that only looks like no value stays text in a file that marks NULL", async () => {
+  const { table } = await create(saved('k,v\na,"NULL"\nb,5\nc,""\nd,\n'), "--null-text", "");
+  expect(await scratch.column(`SELECT v FROM ${table} ORDER BY k`)).toEqual(["NULL", "5", "", null]);
+});
+
+test.each([
+  ["in.csv", "Name,\nAnn,\nBob,\nCy,left\nDi,2024\nEd,2025\n"],
+  ["in.xlsx", workbook({ A: [["Name"], ["Ann"], ["Bob"], ["Cy", "left"], ["Di", 2024], ["Ed", 2025]] })],
+])("a row of %s with a note beside it is not taken for the header", async (name, content) => {
+  expect(await create(saved(content, name))).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/could be line 1, or line 4.*--header-line/),
+  });
+});
+
+test("a file's own SpillwayId comes back", async () => {
+  const { table } = await create(saved("k,SpillwayId\na,7\n"));
+  expect(readFileSync(await exported(table), "utf8")).toBe("k,SpillwayId\r\na,7\r\n");
+});
+
+test("it says when an upsert has merged records", async () => {
+  const { stderr } = await create(saved("k,v\na,1\nb,2\na,3\n"), "--key", "k", "--mode", "upsert");
+  expect(stderr).toMatch(/1 record had the key of an earlier one/);
 });

@@ -92,3 +92,14 @@ test("a file whose rows a replace has removed does not pass for imported", async
   await runImport(saved(prices(2)), table, "--mode", "replace");
   expect(await runImport(file, table)).toMatchObject({ code: 4, stderr: expect.stringContaining("emptied since") });
 });
+
+test("only a replace that has finished counts as having emptied the table", async () => {
+  const [table, file] = [await unkeyed(), saved(prices(1))];
+  await runImport(file, table);
+  expect((await runImport(saved("Id\nx\n", "bad.csv"), table, "--mode", "replace")).code).toBe(1);
+  expect((await runImport(file, table)).stderr).toMatch(/already been imported/);
+  await runImport(saved("Id\n9\n", "good.csv"), table, "--mode", "replace");
+  await runImport(saved("Id\ny\n", "worse.csv"), table, "--mode", "replace");
+  expect((await runImport(file, table)).stderr).toMatch(/emptied since/);
+  expect(await ids(table)).toEqual([9]);
+});

@@ -69,6 +69,8 @@ export interface Header {
   known: number;
   /** A later row that could as well be the header, with this one for a title. */
   rival?: TextRow | undefined;
+  /** The first row, if that could as well be the header, with this one for a record. */
+  above?: TextRow | undefined;
 }
 
 export const filledCells = ({ cells }: TextRow) => cells.filter(isFilled);
@@ -117,7 +119,11 @@ export function findHeader(
     !rows.some(({ end }) => end === row.first) &&
     (isAfterLoneCells(row) || (first.cells.length < length && !filledCells(row).some(isNumeric)));
   const plain = fitting.findLast((row) => standsOverNumbers(row, below(row)) || isSetApart(row));
-  if (plain) return { row: plain, known: 0 };
+  if (plain) {
+    const above = rows.filter((row) => row.first < plain.first);
+    const isOneBlock = above.every((row) => row.cells.length === length && rows.some(({ first }) => first === row.end));
+    return { row: plain, known: 0, above: isOneBlock && (above.length > 2 || length === 2) ? first : undefined };
+  }
 
   // "Smith, John" is a value. Names, then rows of as many words, could be a table under a title.
   const rival = fitting.find(
@@ -129,6 +135,14 @@ export function findHeader(
       below(row).every(({ cells }) => cells.length === length),
   );
   return { row: first, known: 0, rival };
+}
+
+export function requireSureHeader({ row, above }: Header, fileName: string): void {
+  if (!above) return;
+  throw unrecoverable(
+    `The header of '${fileName}' could be line ${above.first + 1}, or line ${row.first + 1}, under a title. Set \`headerLine\`.`,
+    { options: ["headerLine"] },
+  );
 }
 
 /** It has a word where the rows below it have numbers or dates, a few bad ones aside. */

@@ -58,14 +58,38 @@ export class LoadedRecords {
       for (const packed of (await this.#ledger.read(keys)).values()) yield unpackMarks(String(packed));
   }
 
-  /** Gives the load with these marks too. They count once that has been saved. */
-  async add(load: Load, marks: readonly number[], setAside: number): Promise<Load> {
+  /**
+   * Gives the load with these marks too. They count once that has been saved.
+   * @param positions of records that are only held back so far, and may yet be set aside.
+   */
+  async add(load: Load, marks: readonly number[], setAside: number, positions?: readonly number[]): Promise<Load> {
     let { pieces } = load;
-    for (const some of chunks(marks, MARKS_A_PIECE)) {
+    for (const [index, some] of chunks(marks, MARKS_A_PIECE).entries()) {
       const [key, packed] = [pieceOf(load, pieces++), packMarks(some)];
       if (!(await this.#ledger.add(key, packed))) await this.#ledger.set(key, packed);
+      const own = positions?.slice(index * MARKS_A_PIECE, (index + 1) * MARKS_A_PIECE);
+      if (own) await this.#ledger.set(positionsOf(key), packMarks(own));
     }
     return { ...load, pieces, records: load.records + marks.length, setAside: load.setAside + setAside };
+  }
+
+  /** Gives the load without the records at these positions, which were held back and have now been set aside. */
+  async takeBack(load: Load, setAside: ReadonlySet<number>): Promise<Load> {
+    let taken = 0;
+    for (const key of piecesOf(load)) {
+      const found = await this.#ledger.read([key, positionsOf(key)]);
+      const [marks = [], positions = []] = [key, positionsOf(key)].map((each) =>
+        unpackMarks(String(found.get(each) ?? "")),
+      );
+      const left = marks.filter((_, index) => !setAside.has(positions[index] as number));
+      if (left.length < marks.length) await this.#ledger.set(key, packMarks(left));
+      taken += marks.length - left.length;
+    }
+    return { ...load, records: load.records - taken, setAside: load.setAside + taken };
+  }
+
+  async deletePositionsOf(load: Load): Promise<void> {
+    for (const key of piecesOf(load)) await this.#ledger.delete(positionsOf(key));
   }
 
   async deleteMarksOf(load: Load): Promise<void> {
@@ -73,5 +97,6 @@ export class LoadedRecords {
   }
 }
 
+const positionsOf = (piece: string) => `positions of ${piece}`;
 const pieceOf = ({ id }: Load, index: number) => `marks ${id} ${index}`;
 const piecesOf = (load: Load) => Array.from({ length: load.pieces }, (_, index) => pieceOf(load, index));

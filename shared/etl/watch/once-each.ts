@@ -84,16 +84,25 @@ export class OnceEach {
   /** In the page's transaction. What is saved is read again each time, since an earlier try may have rolled back. */
   async notePage(context: FlushContext): Promise<void> {
     const { fetched, rejected = [] } = context.page ?? {};
-    const { marks = [], positions } = Object(fetched) as MarkedPage;
-    if (!this.#plan || marks.length + rejected.length === 0) return;
+    const { marks, positions } = Object(fetched) as Partial<MarkedPage>;
+    if (!this.#plan || (marks?.length ?? 0) + rejected.length === 0) return;
     const setAside = new Set(rejected.map(({ position }) => position));
-    const written = positions ? marks.filter((_, index) => !setAside.has(positions[index] as number)) : marks;
-    await this.#update(context, !this.holdsBack, (store, load) => store.add(load, written, rejected.length));
+    // Only the step that writes what was held back has no page of the source's.
+    if (!marks) return this.#update(context, false, (store, load) => store.takeBack(load, setAside));
+    const isWritten = (_: unknown, index: number) => !setAside.has(positions?.[index] as number);
+    const held = this.holdsBack ? positions?.filter(isWritten) : undefined;
+    await this.#update(context, !this.holdsBack, (store, load) =>
+      store.add(load, marks.filter(isWritten), rejected.length, held),
+    );
   }
 
   /** Records that were held back count as loaded only now. */
   async notePublished(context: Context): Promise<void> {
-    if (this.#plan) await this.#update(context, true, async (_, load) => load);
+    if (!this.#plan) return;
+    await this.#update(context, true, async (store, load) => {
+      if (this.holdsBack) await store.deletePositionsOf(load);
+      return load;
+    });
   }
 
   async #update(

@@ -192,3 +192,22 @@ test("what could leave a wrong table is refused with nothing changed", async () 
   ];
   expect([errors, await scratch.rows(table)]).toEqual([whys.map((why) => expect.stringMatching(why)), OLD]);
 });
+
+test("a table that refers to itself is replaced whatever the order of its rows, and only an orphan is set aside", async () => {
+  const table = scratch.table("Staff");
+  await scratch.database.query(
+    `CREATE TABLE ${table} (Id int NOT NULL PRIMARY KEY, Boss int REFERENCES ${table} (Id))`,
+  );
+  const bossOf = (id) => ({ 4: 99, 3: 3 })[id] ?? (id === 9 ? null : id + 1);
+  const processor = defineProcessor({
+    recordType: "Staff",
+    source: numbers(9),
+    transform: (Id) => ({ Id, Boss: bossOf(Id) }),
+    sink: tableSink({ table, mode: "replace" }),
+    maxRejected: 1,
+    ...SMALL,
+  });
+  const { task } = await runProcessor(processor, { database: scratch.database, schemaName: scratch.schemaName });
+  expect(task).toMatchObject({ state: "completed", completedCount: 8, rejectedCount: 1 });
+  expect(await scratch.rows(table)).toEqual([1, 2, 3, 5, 6, 7, 8, 9].map((id) => [id, bossOf(id)]));
+});

@@ -52,6 +52,14 @@ describe.each(Object.keys(INBOXES))("a watcher of a %s", (kind) => {
     }
   });
 
+  test.each([{}, { atomic: true }])("tries a record again that a constraint has refused, with %j", async (sink) => {
+    const columns = "Item nvarchar(9) CHECK (Item <> 'bad')";
+    const { upload, loaded } = await arrange({ sink, columns, loader: { maxRejected: 1 } });
+    expect(await upload(csv("a", "b", "bad", "d"))).toEqual([]);
+    expect(await upload(csv("a", "b", "c", "d", "e"))).toEqual([]);
+    expect(await loaded()).toEqual(["a", "b", "c", "d", "e"]);
+  });
+
   test.each([{}, { atomic: true }])(
     "has each row once when a file fails halfway and is mended, with %j",
     async (sink) => {

@@ -1,7 +1,15 @@
 import { unrecoverable } from "../../../basics/errors.js";
 import type { Destination } from "../../../processor/lifecycle.js";
 import type { Place } from "../cursor.js";
-import { filledCells, findHeader, type Header, type HeaderOptions, type Naming, namingOf } from "../header.js";
+import {
+  filledCells,
+  findHeader,
+  type Header,
+  type HeaderOptions,
+  type Naming,
+  namingOf,
+  requireSureHeader,
+} from "../header.js";
 import type { Block } from "../text-file.js";
 import { type CsvRow, type CsvSyntax, parseRows } from "./rows.js";
 
@@ -65,6 +73,7 @@ export function learnLayout(
         : "it is empty";
     throw unrecoverable(`'${fileName}' has no header: ${why}.`);
   }
+  requireSureHeader(header, fileName);
   const { row } = header;
   const rival =
     header.known === 0 && row.cells.length === 1 && headed.find((trial) => trial.header?.rival)?.header?.rival;

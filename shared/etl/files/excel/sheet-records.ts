@@ -6,7 +6,15 @@ import type { Place } from "../cursor.js";
 import { dataFileOf } from "../file.js";
 import { LARGEST_READ_BYTES, type RecordFile, type Stretch } from "../file-source.js";
 import { typedScan } from "../format-scan.js";
-import { findHeader, hasNoName, isFilled, type Naming, namingOf, requireKnownNames } from "../header.js";
+import {
+  findHeader,
+  hasNoName,
+  isFilled,
+  type Naming,
+  namingOf,
+  requireKnownNames,
+  requireSureHeader,
+} from "../header.js";
 import { BadCell } from "./cell-values.js";
 import type { ExcelSourceOptions } from "./excel-source.js";
 import { columnName, hasValue, Sheet, type SheetRow } from "./sheet.js";
@@ -92,6 +100,7 @@ async function headerOf(
     );
   const asText = rows.map((row) => ({ cells: textsOf(row).slice(left), first: row.line - 1, end: row.line }));
   const header = findHeader(asText, headerLine, columns ? undefined : fateOf);
+  if (header) requireSureHeader(header, fileName);
   const row = rows.find(({ line }) => line === header?.row.end);
   if (!row) throw unrecoverable(`'${fileName}' has no header: row ${headerLine} is empty.`);
   return { cells: textsOf(row), line: row.line, next: row.next };

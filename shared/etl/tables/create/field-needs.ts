@@ -36,12 +36,13 @@ export class FieldNeeds {
   ) {}
 
   add(value: unknown, reading: Reading): void {
-    const { fromText } = reading;
+    const { fromText, marksNull } = reading;
+    const mayStandForNull = fromText && !marksNull;
     this.reading = reading;
-    if (value === null || value === undefined || (fromText && value === "")) return;
+    if (value === null || value === undefined || (mayStandForNull && value === "")) return;
     const text = typeof value === "object" ? lenientJson(value) : String(value);
     this.#length = Math.max(this.#length, text.length);
-    if (fromText && text === "NULL") return;
+    if (mayStandForNull && text === "NULL") return;
     this.mayBeMeant &&= fromText && MAY_BE_MEANT.test(text);
     if (this.#kinds.has("text")) return;
     try {

@@ -47,13 +47,14 @@ export class NewTable {
   /** `keptAsText` has the fields that look like numbers or dates, and would not come back as written if they were. */
   statementFor(
     table: string,
-    { key = [], ignore = [], types = {} }: TableWishes,
+    { key: named, ignore = [], types = {} }: TableWishes,
   ): { statement: string; keptAsText: string[] } {
     const dialect = dialectOf(this.database);
     const quote = (name: string) => quoteName(this.database.engine, name);
-    const fields = [...this.#fields].filter(
-      ([name]) => !isAmong(ignore, name) && !(key.length === 0 && name === ADDED_KEY),
-    );
+    for (const [name, type] of this.declared)
+      getOrAdd(this.#fields, name, () => new FieldNeeds({ fromText: false }, type));
+    const fields = [...this.#fields].filter(([name]) => !isAmong(ignore, name));
+    const key = named ?? fields.flatMap(([name]) => (name === ADDED_KEY ? name : []));
     if (fields.length === 0) throw unrecoverable("The file has no records to make a table from.");
     fields.sort(([a], [b]) => this.header.indexOf(a) - this.header.indexOf(b));
     const names = fields.map(([name]) => name);
@@ -83,9 +84,9 @@ function refuseTwins(names: string[]): void {
   const twin = names.find((name, index) => lower.indexOf(name.toLowerCase()) !== index);
   if (twin === undefined) return;
   throw unrecoverable(
-    `Two fields differ from '${twin}' only in case, and columns cannot. Name the fields with \`columns\`.`,
+    `Two fields differ from '${twin}' only in case, and columns cannot. Rename one, or leave it out with \`ignore\`.`,
     {
-      options: ["columns"],
+      options: ["ignore"],
     },
   );
 }

@@ -3,9 +3,11 @@ import { unrecoverable } from "../../../basics/errors.js";
 import { handleOf } from "../../../database/database.js";
 import type { LifecycleContext, OpenContext, Opened } from "../../../processor/lifecycle.js";
 import type { WriteContext } from "../../../processor/parts.js";
+import { Catalog } from "../catalog.js";
 import { dialectOf, limitsFor } from "../open.js";
 import { deletionsOfAll, hasRows, requireFreeToClear } from "./clearing.js";
 import { HeldRow, holdRows, takeHeldRows } from "./held-rows.js";
+import { parentsFirst } from "./parents-first.js";
 import type { TableRow } from "./rows.js";
 import { bulkOf } from "./rows.js";
 import type { TableWriter } from "./table-writer.js";
@@ -87,7 +89,13 @@ export class AtomicLoad {
         held,
         context,
       );
-    for await (const { rows, positions } of takeHeldRows(context)) {
+    const toItself = (await new Catalog(context, target.table).linksTo(target.table)).filter(
+      ({ child }) => child === target.table,
+    );
+    // Of records with one key the last wins, so only inserts may change places.
+    const isSorted = toItself.length > 0 && target.mode === "insert";
+    const batches = isSorted ? parentsFirst(takeHeldRows(context), toItself) : takeHeldRows(context);
+    for await (const { rows, positions } of batches) {
       this.#adds ||= !replaces && writer.checkAdding(bulkOf(target, rows), context);
       yield { records: rows.map((row) => new HeldRow(target, row)), positions, write };
     }
