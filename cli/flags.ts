@@ -17,6 +17,8 @@ const OF_A_COMMAND: Record<string, string> = {
   types: "--type",
   sql: "--query",
   archive: "--archive-to",
+  "to.where": "--to-where",
+  "with.where": "--to-where",
 };
 
 export const flagFor = (option: string) =>

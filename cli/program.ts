@@ -15,6 +15,7 @@ import { addSchedules } from "./commands/schedules.js";
 import { addServe } from "./commands/serve.js";
 import { addShow } from "./commands/show.js";
 import { addState } from "./commands/state.js";
+import { addCompare, addSync } from "./commands/sync.js";
 import { addTune } from "./commands/tune.js";
 import { addUndo } from "./commands/undo.js";
 import { addWorkflows } from "./commands/workflows.js";
@@ -31,6 +32,8 @@ const COMMANDS = [
   addMigrations,
   addImport,
   addExport,
+  addSync,
+  addCompare,
   addList,
   addShow,
   addRejected,

@@ -1,11 +1,13 @@
 import { once } from "node:events";
+import { rm } from "node:fs/promises";
 import { EXIT, interruption } from "../cli/exit.js";
 import { startLocalHost } from "../cli/local-host.js";
 import { digits, quietLogger, remark, say, sayTable, sayTasks } from "../cli/output.js";
 import { watch } from "../cli/progress.js";
 import { withDatabase } from "../cli/workspace.js";
 import { messageOf } from "../shared/basics/errors.js";
-import { createQueue, type Database, migrate, readSettings, type WorkflowView } from "../shared/index.js";
+import { createQueue, type Database, migrate, openDatabase, readSettings, type WorkflowView } from "../shared/index.js";
+import { COPY_FILE, keepingACopy, syncOnce } from "./copy.js";
 import { CREDIT, createTables, writeFlightsFile } from "./data.js";
 import { makeAndUndoMistake } from "./mistake.js";
 import { processors, workflow } from "./processors.js";
@@ -52,17 +54,22 @@ async function main(stay: boolean): Promise<void> {
     await createTables(database);
     await writeFlightsFile();
     const signal = interruption();
-    const queue = createQueue({ ...settings, database, processors, logger: quietLogger });
+    await rm(COPY_FILE, { force: true });
+    const copy = await openDatabase(`sqlite:${COPY_FILE}`);
+    const sync = keepingACopy(copy);
+    const queue = createQueue({ ...settings, database, processors: [...processors, sync], logger: quietLogger });
     const host = await startLocalHost(queue, 0);
     try {
       say(`Spillway is running on ${database.engine}. Dashboard: ${host.url}/dashboard`);
       const isLoaded = await runWorkflow(host.url, signal);
       if (isLoaded) await showResult(database);
-      if (!isLoaded || !(await makeAndUndoMistake(queue, signal))) process.exitCode = EXIT.failed;
+      const isWhole = isLoaded && (await makeAndUndoMistake(queue, signal)) && (await syncOnce(queue, sync, signal));
+      if (!isWhole) process.exitCode = EXIT.failed;
       say(stay ? "The host stays up until Ctrl-C." : "To keep the dashboard up afterwards: npm run demo -- --stay");
       if (stay && !signal.aborted) await once(signal, "abort");
     } finally {
       await host.stop();
+      await copy.close();
     }
   });
 }

@@ -19,27 +19,33 @@ export function dialectFor(database: DatabaseHandle, names: TableNames): Dialect
   return database.engine === "sqlserver" ? sqlServerDialect(names) : sqliteDialect(names);
 }
 
+const SUFFIXES = {
+  tasks: "",
+  outcomes: "Outcomes",
+  keys: "Keys",
+  dependencies: "Dependencies",
+  changes: "Changes",
+  rejections: "Rejections",
+  history: "History",
+  turns: "Turns",
+  workflows: "Workflows",
+  ticks: "Marks",
+  ledger: "Ledger",
+  receipts: "Receipts",
+  undos: "Undos",
+  keptEntries: "KeptEntries",
+  keptRows: "KeptRows",
+  migrations: "Migrations",
+  heartbeat: "Heartbeat",
+  scripts: "Scripts",
+};
+
+/** What follows `TableName` in the name of each of the queue's tables. Only SQLite has the last. */
+export const OWN_TABLES = [...Object.values(SUFFIXES), "Locks"];
+
 function tablesOf(dialect: Dialect) {
-  return {
-    tasks: dialect.table(),
-    outcomes: dialect.table("Outcomes"),
-    keys: dialect.table("Keys"),
-    dependencies: dialect.table("Dependencies"),
-    changes: dialect.table("Changes"),
-    rejections: dialect.table("Rejections"),
-    history: dialect.table("History"),
-    turns: dialect.table("Turns"),
-    workflows: dialect.table("Workflows"),
-    ticks: dialect.table("Marks"),
-    ledger: dialect.table("Ledger"),
-    receipts: dialect.table("Receipts"),
-    undos: dialect.table("Undos"),
-    keptEntries: dialect.table("KeptEntries"),
-    keptRows: dialect.table("KeptRows"),
-    migrations: dialect.table("Migrations"),
-    heartbeat: dialect.table("Heartbeat"),
-    scripts: dialect.table("Scripts"),
-  };
+  const named = Object.entries(SUFFIXES).map(([name, suffix]) => [name, dialect.table(suffix)]);
+  return Object.fromEntries(named) as Record<keyof typeof SUFFIXES, string>;
 }
 
 /** What a statement needs: its dialect, its tables, and somewhere to run. */

@@ -10,6 +10,7 @@ const BENCHMARKS = [
   "copy",
   "narrow-copy",
   "sync",
+  "sync-table",
   "memory",
   "import",
   "export",

@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { changeSource, compareTables, defineProcessor, tableSink } from "../../dist/shared/index.js";
+import { compareTables, defineProcessor, syncTable } from "../../dist/shared/index.js";
 import { numbersUpTo } from "../support/numbers.js";
 
 export const SYNC_RECORD_TYPES = ["Sync", "Compare"];
@@ -12,14 +12,13 @@ const timeAt = (tick) => `'${new Date(Date.UTC(2020, 0, 1, 0, 0, tick)).toJSON()
 export function syncProcessors() {
   const common = { exclusive: ({ table }) => table, maxRecordsPerSecond: 300 };
   return [
-    defineProcessor({
-      recordType: "Sync",
+    {
+      ...syncTable({ recordType: "Sync", table: "any", to: {} }),
       ...common,
-      source: ({ parameters: { table } }) =>
-        changeSource({ table, changedBy: "UpdatedAt", overlapMilliseconds: 1000 * MOST_TICKS_LATE }),
-      sink: ({ parameters: { copy } }) => tableSink({ table: copy, mode: "upsert" }),
-      transactional: true,
-    }),
+      steps: ({ parameters: { table, copy } }) =>
+        syncTable({ table, to: { table: copy }, changedBy: "UpdatedAt", overlapMilliseconds: 1000 * MOST_TICKS_LATE })
+          .steps,
+    },
     defineProcessor({
       recordType: "Compare",
       ...common,
@@ -36,7 +35,7 @@ class SyncedTable {
   tally = { syncs: 0, mends: 0, writes: 0 };
   #rows = FIRST_ROWS;
 
-  /** @param mended its rows are also deleted, and mended beside the syncs. That would hide a change that a sync missed. */
+  /** @param mended it is also mended beside the syncs. That would hide a change that a sync missed. */
   constructor(name, mended, { scratch, queue, randomStream, honoursHints }) {
     Object.assign(this, {
       name,
@@ -74,7 +73,6 @@ class SyncedTable {
       if (mended) tally.mends++;
     } while (!enough.aborted);
     await sync(idle);
-    if (mended) await compare(true, idle);
     const found = JSON.stringify(await compare(false, idle));
     if (found !== JSON.stringify({ missing: 0, extra: 0, different: 0 }))
       this.#report(`the last comparison found ${found}`);
@@ -103,7 +101,7 @@ class SyncedTable {
     const time = timeAt(++this.tally.writes - random(MOST_TICKS_LATE + 1));
     const [kind, id] = [random(10), 1 + random(this.#rows)];
     if (kind === 0) await database.execute(`INSERT INTO ${names.table} VALUES (${++this.#rows}, 0, ${time})`);
-    else if (kind === 1 && this.mended) await database.execute(`DELETE FROM ${names.table} WHERE Id = ${id}`);
+    else if (kind === 1) await database.execute(`DELETE FROM ${names.table} WHERE Id = ${id}`);
     else await database.execute(`UPDATE ${names.table} SET N = N + 1, UpdatedAt = ${time} WHERE Id = ${id}`);
   }
 

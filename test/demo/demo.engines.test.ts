@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
+import { openDatabase } from "../../shared/index.js";
 import { useScratch } from "../support/harness.js";
 import { fromRoot, start } from "../support/processes.js";
 
@@ -19,6 +20,11 @@ test("the demo loads and backfills every flight, takes a mistake back, and can b
     expect(stdout).toMatch(/Would update [\d,]+ of 20,000 rows.*are now 0\..*The undo put back/s);
     const [minutes] = await scratch.column("SELECT SUM(Delay) FROM SpillwayDemoFlights");
     expect(Number(minutes)).toBe(flights.reduce((sum, { delay }) => sum + delay, 0));
+    const copy = await openDatabase(`sqlite:${scratch.folder}/.spillway/copy.db`);
+    const copied = await copy
+      .query("SELECT COUNT(*) AS n, SUM(Delay) AS minutes FROM SpillwayDemoFlights")
+      .finally(() => copy.close());
+    expect(copied).toEqual([{ n: 20_000, minutes: Number(minutes) }]);
     expect(await scratch.column("SELECT Flights FROM SpillwayDemoDelays WHERE State = 'HI'")).toEqual([fromHawaii]);
   }
 });

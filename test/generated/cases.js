@@ -90,7 +90,38 @@ const migrations = fc.record({
   ),
 });
 
+const sourceEvents = (maxLength) =>
+  fc.array(
+    fc.record({
+      kind: oneOf(
+        ...["insert", "insert", "insert", "backdated insert", "leaf", "leaf", "update", "update", "late update"],
+        ...["unstamped update", "move", "move", "trade", "trade", "delete", "delete", "new key", "new column"],
+      ),
+      picks: fc.tuple(upTo(30, 0), upTo(30, 0)),
+    }),
+    { maxLength, size: "max" },
+  );
+
+const sync = fc.record({
+  kind: oneOf("sync"),
+  tables: oneOf("one", "some rows", "both", "both"),
+  key: oneOf("integer", "integer", "text"),
+  rule,
+  stamped: oneOf(true, true, false),
+  toFile: fc.boolean(),
+  runs: fc.array(
+    fc.record({
+      events: sourceEvents(14),
+      crashAfter: fc.option(upTo(25, 0), { freq: 2 }),
+      meanwhile: fc.oneof(fc.constant([]), sourceEvents(5)),
+      isAbandoned: oneOf(false, false, true),
+    }),
+    { minLength: 1, maxLength: 4, size: "max" },
+  ),
+});
+
 const work = fc.oneof(
+  { weight: 2, arbitrary: sync },
   { weight: 2, arbitrary: migrations },
   { weight: 4, arbitrary: change },
   { weight: 2, arbitrary: fc.record({ kind: oneOf("update"), set: oneOf("N = N + 1", "N = 7", "Price = N"), where }) },

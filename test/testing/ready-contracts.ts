@@ -278,13 +278,48 @@ export const READY_CONTRACTS = {
       table: await filled(setting),
       with: { table: await setting.createTable(COLUMNS + refusing(setting, "Kind = 0")) },
       mend: true,
+      where: "Kind = @kind",
+      values: { kind: 1 },
     }),
     actedOn: (options, setting) => ids(setting, `SELECT Id FROM ${options.with.table}`),
     identity: {
       table: ofWalk.table,
       database,
       with: async (setting) => ({ with: { table: await setting.createTable(COLUMNS) } }),
-      ...fixed({ key: "Code", columns: ["Text"], mend: false }),
+      where,
+      ...fixed({ key: "Code", columns: ["Text", "Kind"], mend: false }),
+    },
+    harmless: { values, ...fixed({ maxDeleted: 0 }) },
+  },
+
+  syncTable: {
+    steps: (options) => spillway.syncTable(options).steps,
+    processor: { exclusive: true },
+    arrange: async (setting) => ({
+      table: await filled(setting),
+      to: { table: await setting.createTable(COLUMNS + refusing(setting, "Kind = 0")) },
+      ...{ changedBy: "Stamp", where: "Kind = @kind", values: { kind: 1 } },
+    }),
+    actedOn: (options, setting) => ids(setting, `SELECT Id FROM ${options.to.table}`),
+    identity: {
+      ...{ table: ofWalk.table, database, where },
+      to: async (setting) => ({ to: { table: await setting.createTable(COLUMNS) } }),
+      ...fixed({
+        key: "Code",
+        changedBy: "OtherStamp",
+        columns: ["Text", "Code", "Kind", "Times", "Stamp", "OtherStamp"],
+      }),
+    },
+    harmless: {
+      values,
+      ...fixed({
+        overlapMilliseconds: 0,
+        compareEveryMilliseconds: 0,
+        create: true,
+        maxDeleted: 0,
+        recordType: "Other",
+      }),
+      ...fixed({ schedule: "0 0 * * * *", maxRejected: 5, maxRecordsPerSecond: 1e6 }),
     },
   },
 };

@@ -21,7 +21,8 @@ export function timeColumn(walked: Relation, column: Column, overlapMilliseconds
   function check(value: unknown): void {
     if (typeof value === "string" && SORTS_AS_TEXT.test(value) && !Number.isNaN(instantOf(value))) return;
     throw unrecoverable(
-      `changeSource: the changedBy column '${column.name}' holds ${lenientJson(value)}. On SQLite it must be text in UTC, such as 2026-01-31T14:30:00.`,
+      `The \`changedBy\` column '${column.name}' of '${table.name}' holds ${lenientJson(value)}. On SQLite it must be text in UTC, such as 2026-01-31T14:30:00.`,
+      { options: ["changedBy"] },
     );
   }
 

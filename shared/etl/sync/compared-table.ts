@@ -6,7 +6,7 @@ import type { Context } from "../../processor/context.js";
 import type { Key, KeyRange } from "../tables/keyset.js";
 import { limitsFor } from "../tables/open.js";
 import { Reader, type RowPage } from "../tables/reader.js";
-import type { Relation } from "../tables/relation.js";
+import { allOf, type Condition, type Relation } from "../tables/relation.js";
 import type { Column } from "../values/column.js";
 import { asItIs, type KeyValues } from "./key-values.js";
 
@@ -20,6 +20,9 @@ export interface Sought {
 }
 
 export type Fields = "key" | "all";
+
+/** How many rows one statement may search for those that match a `where`. */
+const [SEARCHED_FOR_EACH, LEAST_SEARCHED] = [10, 1000];
 
 interface Layout {
   /** The key comes first. Both tables' rows have the first table's names. */
@@ -43,10 +46,23 @@ export class ComparedTable {
     this.#readers = { key: new Reader(walked, key, context), all: new Reader(walked, layout.fields, context) };
   }
 
+  /** Of the rows that match its `where`. A page may be empty and not the last, so that no statement searches for long. */
   page(after: Key | null, fields: Fields, context: Context & { limit: number }): Promise<RowPage> {
-    const { keyset } = this.walked;
-    const query = { ranges: keyset.rangesAfter(after), values: keyset.values("after", after) };
-    return this.#readers[fields].page(context, { ...query, limit: context.limit });
+    return this.#page(after, this.walked.keyset.rangesAfter(after), fields, context);
+  }
+
+  /** The key of the row that has this place in a range, whatever the `where`. */
+  async nthKey({ condition, values }: KeyRange, place: number, context: Context): Promise<Key | undefined> {
+    const { walked } = this;
+    const { keyset, dialect } = walked;
+    const nth = `SELECT ${keyset.selection} ${walked.from(condition)} ORDER BY ${keyset.order} ${dialect.nthRow("@spillway_skip")}`;
+    const [row] = await walked.query(context, nth, { ...values, spillway_skip: place - 1 });
+    return row && walked.exactly(keyset.keyOf(row), context);
+  }
+
+  /** The keys of the rows that meet a condition, whatever the `where`. They may be cut short once `weight` is full. */
+  keysWhere(range: KeyRange, context: Context, weight?: PageWeight): Promise<Row[]> {
+    return this.#readers.key.find(context, range, { weight });
   }
 
   keyOf(row: Row, context: Context): Promise<Key> {
@@ -61,23 +77,26 @@ export class ComparedTable {
     const [start] = rows[0] ? this.#keysLike(rows[0], from) : [];
     if (!start) return new Map();
     const { keyset } = this.walked;
-    const query = {
-      ranges: [keyset.at("after"), ...keyset.after("after")],
-      values: keyset.values("after", keyset.encoded(start)),
-    };
-    return this.#byKey((await this.#readers[fields].page(context, { ...query, limit: rows.length })).records);
+    const ranges = [keyset.at("after"), ...keyset.after("after")];
+    return this.#byKey(
+      (await this.#page(keyset.encoded(start), ranges, fields, { ...context, limit: rows.length })).records,
+    );
   }
 
-  /** It may also give rows whose keys are equal only by this table's collation. Those have another text. */
+  /**
+   * It may also give rows whose keys are equal only by this table's collation. Those have another text.
+   * @param options with `anywhere`, rows that do not match its `where` too.
+   */
   async find(
     { rows, from }: Sought,
     context: Context,
-    options: { lock?: boolean; weight?: PageWeight } = {},
+    options: { lock?: boolean; weight?: PageWeight; anywhere?: boolean } = {},
   ): Promise<RowsByKey> {
     // By the key as it is stored, since two requests may find one row.
     const found = new Map<string, Row>();
-    for (const keys of this.#requestsFor({ rows, from })) {
+    for (const { condition, values } of this.rangesOf({ rows, from })) {
       if (options.weight?.isFull) break;
+      const keys = { condition: allOf(condition, options.anywhere ? undefined : this.where), values };
       for (const row of await this.#readers.all.find(context, keys, options)) found.set(this.#shownKey(row), row);
     }
     return this.#byKey([...found.values()]);
@@ -86,12 +105,44 @@ export class ComparedTable {
   /** @param rows this table's own. */
   async delete(rows: readonly Row[], context: Context): Promise<void> {
     const database = this.walked.databaseIn(context);
-    for (const { condition, values } of this.#requestsFor({ rows, from: this }))
-      await database.execute(`DELETE ${this.walked.from(condition)}`, values, limitsFor(context));
+    for (const { condition, values } of this.rangesOf({ rows, from: this })) {
+      const deletion = `DELETE ${this.walked.from(condition, this.where)}`;
+      await database.execute(deletion, { ...this.walked.values, ...values }, limitsFor(context));
+    }
   }
 
-  #requestsFor({ rows, from }: Sought): KeyRange[] {
+  rangesOf({ rows, from }: Sought): KeyRange[] {
     return this.walked.keyset.among(rows.flatMap((row) => this.#keysLike(row, from)));
+  }
+
+  /** In a form for which the rows are found by their key, and not by another index. */
+  get where(): Condition {
+    const { where, dialect } = this.walked;
+    return where && dialect.unindexed(where);
+  }
+
+  async #page(
+    after: Key | null,
+    ranges: Condition[],
+    fields: Fields,
+    context: Context & { limit: number },
+  ): Promise<RowPage> {
+    const { keyset, where } = this.walked;
+    const { limit } = context;
+    const values = keyset.values("after", after);
+    let end: Key | undefined;
+    for (const range of where ? keyset.rangesAfter(after) : [])
+      end ??= await this.nthKey(
+        { condition: allOf(range), values },
+        Math.max(LEAST_SEARCHED, SEARCHED_FOR_EACH * limit),
+        context,
+      );
+    const page = await this.#readers[fields].page(context, {
+      ranges: ranges.map((range) => allOf(range, end && keyset.through("end"), this.where)),
+      values: { ...values, ...keyset.values("end", end) },
+      limit,
+    });
+    return { ...page, last: page.last ?? end ?? null };
   }
 
   #keysLike(row: Row, from: ComparedTable): unknown[][] {

@@ -7,8 +7,8 @@ import type { TablePair } from "./table-pair.js";
 
 /**
  * How far a comparison has got in each table. Its passes are:
- * - `both`, for as long as the two tables keep pace. A copy that sorts alike needs no other, unless it is to be mended.
- * - `copy`, over the rest of the copy's keys, for extra rows. It comes first, so that `mend` deletes before it inserts.
+ * - `both`, for as long as the two tables keep pace. A copy that sorts alike needs no other.
+ * - `copy`, over the rest of the copy's keys, for extra rows.
  * - `original`, over the rest of the first table, for rows that are missing or different.
  */
 export const placeSchema = z.strictObject({
@@ -26,11 +26,13 @@ export interface Stretch {
   readCount: number;
   /** The rows for which no equal one was seen. They may well have one. */
   suspects: Sought[];
+  /** The suspects are whole rows of the first table, and the copy seems to have nothing in their stretch. */
+  isAllMissing?: boolean;
 }
 
 const NONE: RowsByKey = new Map();
 
-type Walking = Context & { limit: number; extrasFirst: boolean };
+type Walking = Context & { limit: number };
 
 /** Walks up to `limit` rows further. */
 export function walkOn(pair: TablePair, place: WalkPosition, context: Walking): Promise<Stretch> {
@@ -47,7 +49,7 @@ async function walkBoth(pair: TablePair, place: WalkPosition, context: Walking):
   const firstUnlike = original.records.findIndex((row, index) => !pair.areSame(row, copy.records[index]));
   const alike = firstUnlike < 0 ? original.records.length : firstUnlike;
   const passed =
-    firstUnlike < 0 || context.extrasFirst
+    firstUnlike < 0
       ? { original: alike, copy: alike, suspects: [] }
       : upToLastCommonKey(pair, original.records, copy.records);
   const stretch = (next: WalkPosition) => ({ next, readCount: passed.original, suspects: passed.suspects });
@@ -100,6 +102,12 @@ async function walkOriginal(pair: TablePair, place: WalkPosition, context: Walki
   return {
     next: last ? { ...place, original: last } : { ...place, pass: "done" },
     readCount: records.length,
-    suspects: [{ rows: records.filter((row) => !pair.areSame(row, near.get(pair.textOfKey(row)))), from }],
+    suspects: [
+      {
+        rows: near.size > 0 ? records.filter((row) => !pair.areSame(row, near.get(pair.textOfKey(row)))) : records,
+        from,
+      },
+    ],
+    isAllMissing: !pair.keysHaveSpellings && (near.size === 0 || !records.some((row) => near.has(pair.textOfKey(row)))),
   };
 }

@@ -1,9 +1,10 @@
-import type { PageWeight } from "../../basics/bytes.js";
+import { PageWeight } from "../../basics/bytes.js";
+import { chunks } from "../../basics/collections.js";
 import { unrecoverable } from "../../basics/errors.js";
 import { lenientJson } from "../../basics/json.js";
 import type { Row } from "../../database/driver.js";
 import type { Context } from "../../processor/context.js";
-import type { RowsByKey, Sought } from "./compared-table.js";
+import type { ComparedTable, RowsByKey, Sought } from "./compared-table.js";
 import type { TablePair } from "./table-pair.js";
 
 export type DifferenceKind = "missing" | "extra" | "different";
@@ -12,42 +13,64 @@ export interface Difference {
   kind: DifferenceKind;
   /** The row that the walk met, which has at least the key. */
   met: Row;
+  from: ComparedTable;
   original: Row | undefined;
   copy: Row | undefined;
 }
 
+const READ_AT_ONCE = 250;
+
 /**
- * Reads rows that seemed to differ again, and gives those that still do. The copy is read first: a sync that writes
- * to it after that has a newer row than the one read here, and `mend` then sees that the copy has changed.
- * @param weight if it is given and ends up full, the rows were too large, and the answer is empty.
+ * Reads rows that seemed to differ again, and gives those that still do, in batches that fit in memory.
+ * @param which each table's walk answers only for the rows that the other cannot meet, so that none counts twice.
  */
-export async function confirm(
+export async function* confirmed(
+  pair: TablePair,
+  { rows, from }: Sought,
+  which: "of its walk" | "any",
+  context: Context,
+): AsyncGenerator<Difference[]> {
+  const isWanted = ({ kind }: Difference) => which === "any" || (kind === "extra") === (from === pair.copy);
+  const batches = chunks(rows, READ_AT_ONCE);
+  for (let some = batches.shift(); some; some = batches.shift()) {
+    const weight = some.length > 1 ? new PageWeight() : undefined;
+    const differences = await readAgain(pair, { rows: some, from }, context, weight);
+    if (weight?.isFull) batches.unshift(...chunks(some, Math.ceil(some.length / 2)));
+    else yield differences.filter(isWanted);
+  }
+}
+
+/**
+ * The copy is read first: a sync that writes to it after that has a newer row than the one read here, and a mend then
+ * sees that the copy has changed.
+ */
+async function readAgain(
   pair: TablePair,
   suspects: Sought,
   context: Context,
   weight?: PageWeight,
 ): Promise<Difference[]> {
+  const { rows, from } = suspects;
   // A key that cannot be sent back as it is stored would look like a row that has just been deleted.
-  for (const row of suspects.rows) await suspects.from.keyOf(row, context);
-  const copies = await pair.copy.find(suspects, context, { weight });
+  for (const row of rows) await from.keyOf(row, context);
+  const copies = await pair.copy.find(suspects, context, { weight, anywhere: true });
   const originals = await pair.original.find(suspects, context, { weight });
   if (weight?.isFull) return [];
-  const walksCopy = suspects.from === pair.copy;
-  if (pair.keysHaveSpellings) await requireWayBack(pair, suspects, walksCopy ? originals : copies, context);
-  return suspects.rows.flatMap((met): Difference[] => {
+  if (pair.keysHaveSpellings) await requireWayBack(pair, suspects, from === pair.copy ? originals : copies, context);
+  const alone = [...copies].flatMap(([key, copy]) => (originals.has(key) ? [] : [copy]));
+  const mayGo = pair.copy.walked.where ? await pair.copy.find({ rows: alone, from: pair.copy }, context) : copies;
+  return rows.flatMap((met): Difference[] => {
     const key = pair.textOfKey(met);
     const [original, copy] = [originals.get(key), copies.get(key)];
-    // Each walk answers for the rows that the other cannot meet, so that none counts twice.
-    if (walksCopy) return copy && !original ? [{ kind: "extra", met, original, copy }] : [];
-    if (!original || pair.areSame(original, copy)) return [];
-    return [{ kind: copy ? "different" : "missing", met, original, copy }];
+    if (original ? pair.areSame(original, copy) : !mayGo.has(key)) return [];
+    return [{ kind: original ? (copy ? "different" : "missing") : "extra", met, from, original, copy }];
   });
 }
 
 /** A row that cannot be found from its twin would pass for missing, and `mend` would add it a second time. */
 async function requireWayBack(pair: TablePair, { rows, from }: Sought, twins: RowsByKey, context: Context) {
   const other = from === pair.copy ? pair.original : pair.copy;
-  const reached = await from.find({ rows: [...twins.values()], from: other }, context);
+  const reached = await from.find({ rows: [...twins.values()], from: other }, context, { anywhere: true });
   const lost = rows.filter((row) => twins.has(pair.textOfKey(row)) && !reached.has(pair.textOfKey(row)));
   // Those that have just been deleted are no fault.
   const [stillThere] = (await from.find({ rows: lost, from }, context)).values();

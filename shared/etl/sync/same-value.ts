@@ -19,6 +19,14 @@ function spelling(tidy: (text: string) => string): Spelling {
 }
 
 const plainNumber = (text: string) => (NUMBER.test(text) ? spell(digitsOf(text)) : text);
+/** A `real` arrives widened, as 0.10000000149011612. It stands for the shortest number that it is the nearest to. */
+function plainSingle(text: string): string {
+  const number = Number(text);
+  for (let digits = 1; NUMBER.test(text) && Math.fround(number) === number && digits <= 9; digits++)
+    if (Math.fround(Number(number.toPrecision(digits))) === number) return plainNumber(number.toPrecision(digits));
+  return plainNumber(text);
+}
+
 export const unpadded = (text: string) => text.replace(/(?<! ) +$/, "");
 
 function plainTime(text: string, keepsOffset: boolean): string {
@@ -45,6 +53,7 @@ export function spellingFor(one: Column, other: Column, padded: boolean): Spelli
     return spelling((text) => plainTime(text, keepsOffset));
   }
   if (kinds.includes("guid")) return spelling((text) => text.toLowerCase());
-  if (kinds.every((kind) => kind === "any" || NUMBERS.includes(kind))) return spelling(plainNumber);
+  if (kinds.every((kind) => kind === "any" || NUMBERS.includes(kind)))
+    return spelling(one.storage.singlePrecision || other.storage.singlePrecision ? plainSingle : plainNumber);
   return padded ? spelling(unpadded) : asText;
 }

@@ -1,24 +1,30 @@
-import { unrecoverable } from "../../basics/errors.js";
+import { isFinal, unrecoverable } from "../../basics/errors.js";
 import type { Row } from "../../database/driver.js";
-import { areOneDatabase } from "../../database/open.js";
 import type { Context } from "../../processor/context.js";
 import type { TableLocation } from "../tables/open.js";
+import type { OpenedRelation } from "../tables/open-relation.js";
 import { openTableRelation } from "../tables/open-relation.js";
 import type { KeyedTableOptions, Relation } from "../tables/relation.js";
 import { findColumn, isRowVersion, requireColumn, type Table } from "../tables/table.js";
 import type { Column } from "../values/column.js";
 import { ComparedTable } from "./compared-table.js";
+import { areOneInstance, namingDatabase } from "./databases.js";
 import { keyValuesFor } from "./key-values.js";
 import { asStored, isExact, NUMBERS, type Spelling, spellingFor } from "./same-value.js";
 
-export interface PairOptions extends Omit<KeyedTableOptions, "values"> {
-  /** The copy. Its `database` is the queue's by default. */
-  with: TableLocation;
+export interface PairOptions extends KeyedTableOptions {
+  /** The copy. Its `database` is the queue's by default, and its `where` that of the first table. */
+  with: TableLocation & { where?: string | undefined };
   /** The columns to compare, beside the key. By default, all those of the first table. */
   columns?: readonly string[] | undefined;
+  /** A SQL condition: the rows that the copy is to have. */
+  where?: string | undefined;
 }
 
-interface Field {
+/** The option that names the copy, for messages. */
+export type CopyOption = { copyOption?: "with" | "to" };
+
+export interface Field {
   name: string;
   original: Column;
   copy: Column;
@@ -31,25 +37,33 @@ export class TablePair {
   readonly copy: ComparedTable;
   /** One of the tables can hold one key in several spellings, so matching rows in passing proves too little. */
   readonly keysHaveSpellings: boolean;
-  readonly #fields: Field[];
-  readonly #key: Field[];
+  /** The key's come first. */
+  readonly fields: Field[];
+  readonly key: Field[];
 
-  static async open({ with: location, columns, ...first }: PairOptions, context: Context): Promise<TablePair> {
-    const { relation: original } = await openTableRelation(first, context);
-    const key = original.keyset.columns.map(({ name }) => name);
-    const { relation: copy } = await openTableRelation({ ...location, key }, context);
-    const sameDatabase = areOneDatabase(original.databaseIn(context), copy.databaseIn(context));
-    if (sameDatabase && original.table.identity === copy.table.identity)
-      throw unrecoverable(
-        `compareTables: '${first.table}' would be compared with itself. Give \`with\` its \`database\`.`,
-      );
-    const named = columns?.map((name) => requireColumn(original.table, name));
-    return new TablePair(original, copy, named ?? usualColumns(original.table, copy.table), context);
+  static async open(options: PairOptions, context: Context): Promise<TablePair> {
+    const opened = await openOriginal(options, context);
+    const original = opened.relation;
+    const named = await namingDatabase("source", options, context, () =>
+      options.columns?.map((name) => requireColumn(original.table, name)),
+    );
+    return namingDatabase("copy", options.with, context, async () => {
+      const copy = await openCopy(original, options, context);
+      const pair = new TablePair(opened, copy, named ?? usualColumns(original.table, copy.table), context);
+      if (options.with.where === undefined) pair.#requireWhereToBeCopied(options);
+      return pair;
+    });
   }
 
-  private constructor(original: Relation, copy: Relation, compared: Column[], context: Context) {
+  private constructor(
+    readonly opened: OpenedRelation,
+    copy: Relation,
+    compared: Column[],
+    context: Context,
+  ) {
+    const original = opened.relation;
     const key = original.keyset.columns;
-    this.#fields = [...new Set([...key, ...compared])].map((column) => {
+    this.fields = [...new Set([...key, ...compared])].map((column) => {
       const columns = { original: column, copy: requireColumn(copy.table, column.name) };
       const padded = SIDES.some((side) => columns[side].storage.padded);
       const spelling = spellingFor(columns.original, columns.copy, padded);
@@ -58,32 +72,50 @@ export class TablePair {
       const asItIs = isSqliteKey && /date|time|guid/.test(columns.original.kind + columns.copy.kind);
       return { name: column.name, ...columns, spelling: asItIs ? asStored : spelling };
     });
-    this.#key = this.#fields.slice(0, key.length);
+    this.key = this.fields.slice(0, key.length);
     const keepsSpelling = ({ kind, storage }: Column) =>
       storage.asWritten ? !NUMBERS.includes(kind) : kind === "text";
-    this.keysHaveSpellings = this.#key.some(
+    this.keysHaveSpellings = this.key.some(
       (field) =>
         !isExact(field.spelling) &&
         (original.dialect !== copy.dialect || field.original.kind !== field.copy.kind) &&
         SIDES.some((side) => keepsSpelling(field[side])),
     );
     const layout = (side: Side, other: Side) => ({
-      fields: this.#fields.map((field) => ({ name: field.name, column: field[side] })),
-      keyValues: this.#key.map((field) => keyValuesFor(field[other], field[side])),
+      fields: this.fields.map((field) => ({ name: field.name, column: field[side] })),
+      keyValues: this.key.map((field) => keyValuesFor(field[other], field[side])),
       textOfKey: (row: Row) => this.textOfKey(row),
     });
     this.original = new ComparedTable(original, layout("original", "copy"), context);
     this.copy = new ComparedTable(copy, layout("copy", "original"), context);
   }
 
+  /** The same tables, with only their keys to compare. */
+  keysOnly(context: Context): TablePair {
+    return new TablePair(this.opened, this.copy.walked, [], context);
+  }
+
+  /** The copy's own values would otherwise decide which of its rows may be deleted. */
+  #requireWhereToBeCopied(options: PairOptions): void {
+    const { table, described } = this.copy.walked;
+    const isLeftOut = (column: Column) => !this.fields.some(({ copy }) => copy === column);
+    const column = table.columns.find((each) => described.named.has(each.name.toLowerCase()) && isLeftOut(each));
+    if (column) throw needsOwnWhere(`\`where\` names '${column.name}', which is not among the columns`, options);
+  }
+
+  /** The first table's, as it was given. */
+  get name(): string {
+    return (this.original.walked.described.location as TableLocation).table;
+  }
+
   get names(): string[] {
-    return this.#fields.map(({ name }) => name);
+    return this.fields.map(({ name }) => name);
   }
 
   /** Equal for two rows exactly if their keys are, letter case included. */
   textOfKey(row: Row): string {
     let text = "";
-    for (const { name, spelling } of this.#key) {
+    for (const { name, spelling } of this.key) {
       const part = spelling(row[name]);
       text += `${part.length}${part}`;
     }
@@ -91,19 +123,49 @@ export class TablePair {
   }
 
   keyOf(row: Row): Row {
-    return Object.fromEntries(this.#key.map(({ name }) => [name, row[name]]));
+    return Object.fromEntries(this.key.map(({ name }) => [name, row[name]]));
   }
 
   /** No row is the same as no row. */
   areSame(one: Row | undefined, other: Row | undefined): boolean {
     if (!one || !other) return one === other;
-    for (const field of this.#fields) if (differs(field, one, other)) return false;
+    for (const field of this.fields) if (differs(field, one, other)) return false;
     return true;
   }
 
   differingColumns(one: Row, other: Row): string[] {
-    return this.#fields.filter((field) => differs(field, one, other)).map(({ name }) => name);
+    return this.fields.filter((field) => differs(field, one, other)).map(({ name }) => name);
   }
+}
+
+/** @param options of a sync, whose copy is its `to`, or of a comparison. */
+function needsOwnWhere(why: string, { copyOption = "with" }: PairOptions & CopyOption): Error {
+  return unrecoverable(`${why.replace(/\.?$/, ".")} Say which of the copy's rows count with \`${copyOption}.where\`.`, {
+    options: ["where", `${copyOption}.where`],
+  });
+}
+
+export const openOriginal = (options: Omit<PairOptions, "with">, context: Context) =>
+  namingDatabase("source", options, context, () => openTableRelation(options, context));
+
+async function openCopy(original: Relation, options: PairOptions, context: Context): Promise<Relation> {
+  const key = original.keyset.columns.map(({ name }) => name);
+  const where = options.with.where ?? options.where;
+  const { relation: copy } = await openTableRelation({ ...options.with, key, where, values: original.values }, {
+    ...context,
+    kept: undefined,
+  } as Context).catch((error) => {
+    if (!isFinal(error) || !error.options.includes("where") || options.with.where !== undefined) throw error;
+    throw needsOwnWhere(error.message, options);
+  });
+  if (
+    original.table.identity === copy.table.identity &&
+    (await areOneInstance(original.databaseIn(context), copy.databaseIn(context), context))
+  )
+    throw unrecoverable(
+      `'${options.table}' would be compared with itself. Name another database or table for the copy.`,
+    );
+  return copy;
 }
 
 const SIDES = ["original", "copy"] as const;

@@ -3,6 +3,7 @@ import type { DatabaseHandle } from "../../database/database.js";
 import type { Connection, QueryOptions, RequestOptions, Row, Values } from "../../database/driver.js";
 import type { Statement } from "../../processor/steps.js";
 import type { Column } from "../values/column.js";
+import type { Copying } from "./copying.js";
 import type { Table } from "./table.js";
 
 export type WriteMode = "insert" | "upsert" | "update";
@@ -21,6 +22,8 @@ export interface BulkWrite {
   mode: WriteMode;
   key: Column[];
   groups: RowGroup[];
+  /** A conflict is an error, even where the table would rather replace or skip a row. */
+  failsAtConflict?: boolean | undefined;
 }
 
 /** What a foreign key has the engine do to the rows that refer to one that goes or changes. `clear` sets NULL or a default. */
@@ -172,6 +175,7 @@ export interface TableDialect {
     options: RequestOptions,
   ): Promise<string>;
   readonly keeping: Keeping;
+  readonly copying: Copying;
   /** Every value of one column either goes into the other unchanged, or is refused with an error. */
   keepsValues(from: Column, into: Column): boolean;
   /** The column holds values of this sort, although its declared type does not say so. */

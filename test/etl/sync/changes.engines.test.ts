@@ -103,11 +103,11 @@ test("an operator's null starts again, and any other state is refused", async ()
 });
 
 test("a wrong changedBy, and a missing exclusive, are refused by name", async () => {
-  const table = await scratch.createTable(`${COLUMNS}, Maybe datetime2(3), Name nvarchar(20) NOT NULL`);
+  const table = await scratch.createTable(`${COLUMNS}, Maybe datetime2(3), Amount int NOT NULL`);
   const errorOf = async (changedBy, more) => (await scratch.syncer({ table, changedBy })({}, more)).error;
 
   expect(await errorOf("Maybe")).toMatch(/column 'Maybe' .* allows NULL/);
-  expect(await errorOf("Name")).toMatch(/column 'Name' .* is nvarchar\(20\)/);
+  expect(await errorOf("Amount")).toMatch(/column 'Amount' .* is int/);
   expect(await errorOf("Nothing")).toContain("has no column 'Nothing'");
   expect(await errorOf("UpdatedAt", { exclusive: undefined })).toContain("needs `exclusive`");
   expect(() => changeSource({ table, changedBy: "N", overlapMilliseconds: -1 })).toThrow("overlapMilliseconds");
@@ -131,7 +131,7 @@ test.skipIf(onSqlServer)(
     await sql(`INSERT INTO ${options.table} VALUES (3, 0, '2026-01-01 00:00:11'), (4, 0, '2026-01-01T00:00:10.000Z')`);
     expect((await sync()).ids).toEqual([3, 2, 4]);
     await sql(`INSERT INTO ${options.table} VALUES (5, 0, 1767225700)`);
-    expect((await sync()).error).toContain("'UpdatedAt' holds 1767225700");
+    expect((await sync()).error).toContain("holds 1767225700");
   },
 );
 

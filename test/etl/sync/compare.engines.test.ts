@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import fc from "fast-check";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { compareTables, defineProcessor, openDatabase, tableSink, tableSource } from "../../../shared/index.js";
 import { onSqlServer, range } from "../../support/harness.js";
 import { numbersUpTo } from "../../support/numbers.js";
@@ -211,8 +211,8 @@ test("a preview shows what mend would do, and does none of it", async () => {
   const processor = defineProcessor({ recordType: "Mend", steps: compareTables({ ...tables, mend: true }) });
 
   expect((await scratch.queue([processor]).preview(processor)).changes).toEqual([
-    { before: { Id: 3, Name: "n3" }, after: null },
     { before: null, after: { Id: 1, Name: "n1" } },
+    { before: { Id: 3, Name: "n3" }, after: null },
   ]);
   expect((await scratch.copied(tables.with)).map(([id]) => id)).toEqual([2, 3]);
 });
@@ -295,4 +295,28 @@ test("whatever differs, and however the two tables sort, each difference is coun
     countsThem,
   );
   await fc.assert(property, { seed: 15, numRuns: either(8, 60) });
+});
+
+test("a mend goes on from the cursor of a release that had no backlog", async () => {
+  const tables = await pair(named([1, 2, 4]), named([1, 2, 3]));
+  const throttle = vi.fn().mockRejectedValueOnce(new Error("Stopped."));
+  const { queue, id } = await scratch.compare({ ...tables, mend: true }, { throttle });
+  const cursor =
+    '{"place":{"pass":"copy","original":[2],"copy":[2]},"found":{"missing":7,"extra":0,"different":0},"unmended":0}';
+  await queue.retry(id, { cursor });
+  await queue.drain();
+  expect((await queue.get(id)).result).toEqual({ missing: 8, extra: 1, different: 0 });
+  expect(await scratch.copied(tables.with)).toEqual(await scratch.rows(tables.table));
+});
+
+test("the retry of a comparison that has failed compares anew", async () => {
+  const tables = await pair(named([1, 2]), named([1]));
+  const { queue, id, task } = await scratch.compare(tables);
+  await scratch.second.query(`INSERT INTO ${tables.table} VALUES (2, 'n2')`);
+  await queue.retry(id);
+  await queue.drain();
+  expect([task.state, await queue.get(id)]).toMatchObject([
+    "failed",
+    { state: "completed", result: NOTHING, rejectedCount: 0 },
+  ]);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { compareTables } from "../../../shared/index.js";
 import { range } from "../../support/harness.js";
 import { loadRecipe } from "../../support/recipes.js";
 import { at, useTwoDatabases } from "./support.js";
@@ -6,16 +7,17 @@ import { at, useTwoDatabases } from "./support.js";
 const scratch = useTwoDatabases();
 const { sql } = scratch;
 const COLUMNS = "Id int NOT NULL PRIMARY KEY, N int NOT NULL, UpdatedAt datetime2(3) NOT NULL";
-const load = () => loadRecipe("docs/recipes.md", "Keep a copy of a table in step");
 
 async function startRecipe(count) {
-  const table = await scratch.filled(
-    COLUMNS,
-    range(count).map((id) => `${id}, 0, ${at(1000 * id)}`),
-  );
-  const copy = await scratch.createCopy(table, COLUMNS);
-  const [sync, mend] = (await load()).keepEqual(table, scratch.second);
-  const queue = scratch.queue([sync, mend].map((processor) => ({ ...processor, schedule: undefined })));
+  const table = scratch.table(`Orders${count}`);
+  await sql(`CREATE TABLE ${table} (${COLUMNS})`);
+  await sql(`INSERT INTO ${table} VALUES ${range(count).map((id) => `(${id}, 0, ${at(1000 * id)})`)}`);
+  scratch.dropLater(table);
+  const { syncOrders } = await loadRecipe("docs/sync.md", "Keep a copy equal", { '"Orders"': JSON.stringify(table) });
+  const { copy, expectEqual } = scratch.syncing(table);
+  const sync = { ...syncOrders(scratch.second), schedule: undefined };
+  const mend = { recordType: "Mend", steps: compareTables({ table, with: copy, mend: true }) };
+  const queue = scratch.queue([sync, mend]);
   async function run(...processors) {
     const ids = [];
     for (const { recordType } of processors) ids.push(await queue.enqueue(recordType));
@@ -24,27 +26,16 @@ async function startRecipe(count) {
     expect(tasks).toMatchObject(ids.map(() => ({ state: "completed" })));
     return tasks[0];
   }
-  const expectEqual = async () => expect(await scratch.copied(copy)).toEqual(await scratch.rows(table));
+  await run(sync);
   return { table, sync, mend, run, expectEqual };
 }
 
 test("the recipe keeps a table equal through inserts, updates, deletes and late commits", async () => {
-  const { table, sync, mend, run, expectEqual } = await startRecipe(5);
-  expect((await load()).lines).toBeLessThan(30);
-  await run(sync);
-  await expectEqual();
-
-  await sql(`INSERT INTO ${table} VALUES (6, 0, ${at(6000)})`);
-  await sql(`UPDATE ${table} SET N = 1, UpdatedAt = ${at(6000)} WHERE Id = 1`);
-  expect((await run(sync)).readCount).toBe(3);
-  await sql(`INSERT INTO ${table} VALUES (7, 0, ${at(5900)})`);
-  await run(sync);
-  await expectEqual();
-
+  const { table, sync, run, expectEqual } = await startRecipe(5);
+  await sql(`UPDATE ${table} SET N = 1, UpdatedAt = ${at(4990)} WHERE Id = 1`);
   await sql(`DELETE FROM ${table} WHERE Id = 2`);
   await sql(`INSERT INTO ${table} VALUES (8, 0, ${at(10)})`);
-  await run(sync);
-  expect((await run(mend)).result).toEqual({ missing: 1, extra: 1, different: 0 });
+  expect((await run(sync)).result).toMatchObject({ inserted: 1, updated: 1, deleted: 1 });
   await expectEqual();
 });
 
@@ -66,7 +57,5 @@ test("mend and the sync run beside a live writer, and the copy ends equal", asyn
     await writer;
   }
   await run(sync);
-
-  expect((await run(mend)).result).toMatchObject({ missing: 0, different: 0 });
   await expectEqual();
 });

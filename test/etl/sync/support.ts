@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { afterAll, beforeAll } from "vitest";
-import { changeSource, compareTables, defineProcessor, openDatabase } from "../../../shared/index.js";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { changeSource, compareTables, defineProcessor, openDatabase, syncTable } from "../../../shared/index.js";
 import { onSqlServer } from "../../support/harness.js";
 import { useTables } from "../support.js";
 
@@ -21,7 +21,7 @@ export function useTwoDatabases() {
     if (onSqlServer) await scratch.second.query(`CREATE SCHEMA ${scratch.schemaName}`);
   });
   afterAll(async () => {
-    for (const table of made) await scratch.second.query(`DROP TABLE ${table}`);
+    for (const table of made.reverse()) await scratch.second.query(`DROP TABLE IF EXISTS ${table}`);
     if (onSqlServer) await scratch.second.query(`DROP SCHEMA ${scratch.schemaName}`);
     await scratch.second.close();
   });
@@ -31,7 +31,7 @@ export function useTwoDatabases() {
 
     /** Creates a table of this name in the second database. */
     async createCopy(table, columns, rows = []) {
-      await scratch.second.query(`CREATE TABLE ${table} (${columns})`);
+      await scratch.second.query(`CREATE TABLE ${table} (${columns.replaceAll("$self", table)})`);
       made.push(table);
       if (rows.length > 0) await scratch.second.query(`INSERT INTO ${table} VALUES (${rows.join("), (")})`);
       return { table, database: scratch.second };
@@ -39,6 +39,40 @@ export function useTwoDatabases() {
 
     copied: async ({ table, database }) =>
       (await database.query(`SELECT * FROM ${table} ORDER BY 1`)).map(Object.values),
+
+    dropLater: (table) => made.push(table),
+
+    async sqliteFile() {
+      const database = await openDatabase(`sqlite:${join(scratch.folder, `file${++syncs}.db`)}`);
+      onTestFinished(() => database.close());
+      return database;
+    },
+
+    /** Ways to run one `syncTable` of this table to the second database, and to look at its copy. */
+    syncing(table, options) {
+      const copy = { table, database: scratch.second };
+      const read = (database, columns) => database.query(`SELECT ${columns} FROM ${table} ORDER BY 1`);
+      return {
+        ...{ table, copy, copied: () => scratch.copied(copy) },
+        expectEqual: async (columns = "*") =>
+          expect(await read(scratch.second, columns)).toEqual(await read(scratch.database, columns)),
+        async sync(changed, settings) {
+          const made = syncTable({ table, to: { database: scratch.second }, ...options, ...changed });
+          const queue = scratch.queue([{ ...made, maxAttempts: 1, ...settings }]);
+          const id = await queue.enqueue(made.recordType);
+          await queue.drain();
+          const task = await queue.get(id);
+          return { ...task, queue, error: task.lastError?.message };
+        },
+      };
+    },
+
+    /** As `syncing`, for a new table with these rows and an empty copy. */
+    async mirrored(columns, rows, options, copyColumns = columns) {
+      const table = rows.length > 0 ? await scratch.filled(columns, rows) : await scratch.createTable(columns);
+      await scratch.createCopy(table, copyColumns);
+      return scratch.syncing(table, options);
+    },
 
     compare: (options, definition) => scratch.run({ steps: compareTables(options), ...definition }),
 

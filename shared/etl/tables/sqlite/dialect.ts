@@ -1,6 +1,7 @@
 import { digestOf } from "../../../basics/digest.js";
 import type { Column } from "../../values/column.js";
 import type { TableDialect } from "../dialect.js";
+import { copying } from "./copying.js";
 import { describe, describeQuery, foreignKeysOf } from "./describe.js";
 import { witnessing } from "./witness.js";
 import { findByKey, insertGiving, write } from "./write.js";
@@ -26,6 +27,7 @@ function storedLike(value: unknown, column: string): string {
 export const sqliteTables: TableDialect = {
   describe,
   describeQuery,
+  copying,
   witnessing,
   listViews: "SELECT name FROM sqlite_schema WHERE type = 'view'",
   readDefinition: "SELECT sql AS definition FROM sqlite_schema WHERE type = 'view' AND name = @spillway_name",

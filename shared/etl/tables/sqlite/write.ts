@@ -5,7 +5,6 @@ import { sqliteErrors } from "../../../database/sqlite/errors.js";
 import { RejectRecord } from "../../../processor/signals.js";
 import type { Column } from "../../values/column.js";
 import { BadRows, type BulkWrite, matchesByKey, type RowGroup, type TableDialect, updatedColumns } from "../dialect.js";
-import type { Table } from "../table.js";
 
 /** Enough to spread the cost of a call to the driver. More gains nothing. */
 const VALUES_A_STATEMENT = 500;
@@ -17,13 +16,13 @@ export const write: TableDialect["write"] = async (anyConnection, bulk) => {
 };
 
 /** False, with nothing written, if any row is bad. */
-async function insertAll(connection: SqliteConnection, { table, groups }: BulkWrite): Promise<boolean> {
+async function insertAll(connection: SqliteConnection, bulk: BulkWrite): Promise<boolean> {
   try {
     await connection.write(() => {
-      for (const { columns, rows } of groups) {
+      for (const { columns, rows } of bulk.groups) {
         const bySize = new Map<number, ReturnType<typeof insertion>>();
         for (const some of chunks(rows, Math.ceil(VALUES_A_STATEMENT / columns.length))) {
-          const statement = getOrAdd(bySize, some.length, () => insertion(connection, table, columns, some.length));
+          const statement = getOrAdd(bySize, some.length, () => insertion(connection, bulk, columns, some.length));
           statement.run(...valuesOf(some, columns));
         }
       }
@@ -58,10 +57,10 @@ function writeRowByRow(connection: SqliteConnection, bulk: BulkWrite): number {
   return missed;
 }
 
-export const insertGiving: TableDialect["insertGiving"] = async (anyConnection, { table, groups }, wanted) => {
+export const insertGiving: TableDialect["insertGiving"] = async (anyConnection, bulk, wanted) => {
   const connection = anyConnection as SqliteConnection;
-  return groups.flatMap(({ columns, rows, first }) => {
-    const statement = insertion(connection, table, columns, 1, ` RETURNING ${namesOf(wanted)}`)
+  return bulk.groups.flatMap(({ columns, rows, first }) => {
+    const statement = insertion(connection, bulk, columns, 1, ` RETURNING ${namesOf(wanted)}`)
       .raw()
       .safeIntegers();
     return rows.map((row, index) => {
@@ -89,10 +88,12 @@ const namesOf = (columns: Column[]) => columns.map(({ quoted }) => quoted).join(
 const assignments = (columns: Column[], separator: string) =>
   columns.map(({ quoted }) => `${quoted} = ?`).join(separator);
 
-function insertion(connection: SqliteConnection, table: Table, columns: Column[], rows: number, more = "") {
+const orAbort = ({ table, failsAtConflict }: BulkWrite) => (failsAtConflict && table.onConflict ? " OR ABORT" : "");
+
+function insertion(connection: SqliteConnection, bulk: BulkWrite, columns: Column[], rows: number, more = "") {
   const row = `(${columns.map(() => "?").join(", ")})`;
   return connection.prepare(
-    `INSERT INTO ${table.quoted} (${namesOf(columns)}) VALUES ${row}${`, ${row}`.repeat(rows - 1)}${more}`,
+    `INSERT${orAbort(bulk)} INTO ${bulk.table.quoted} (${namesOf(columns)}) VALUES ${row}${`, ${row}`.repeat(rows - 1)}${more}`,
   );
 }
 
@@ -107,7 +108,7 @@ function valuesOf(rows: unknown[][], columns: Column[]): unknown[] {
 /** The function gives false for a row that `update` found no match for. */
 function rowWriter(connection: SqliteConnection, bulk: BulkWrite, group: RowGroup): (row: unknown[]) => boolean {
   const { table, mode, key } = bulk;
-  const insertOne = insertion(connection, table, group.columns, 1);
+  const insertOne = insertion(connection, bulk, group.columns, 1);
   const insert = (row: unknown[]) => Boolean(insertOne.run(...valuesOf([row], group.columns)));
   if (!matchesByKey(bulk, group)) return insert;
 
@@ -115,7 +116,7 @@ function rowWriter(connection: SqliteConnection, bulk: BulkWrite, group: RowGrou
   const bound = [...updated, ...key];
   const match = connection.prepare(
     updated.length > 0
-      ? `UPDATE ${table.quoted} SET ${assignments(updated, ", ")} WHERE ${assignments(key, " AND ")}`
+      ? `UPDATE${orAbort(bulk)} ${table.quoted} SET ${assignments(updated, ", ")} WHERE ${assignments(key, " AND ")}`
       : `SELECT 1 FROM ${table.quoted} WHERE ${assignments(key, " AND ")}`,
   );
   const update = (row: unknown[]) =>

@@ -1,5 +1,6 @@
 import { digestOf } from "../../../basics/digest.js";
 import type { TableDialect } from "../dialect.js";
+import { copying } from "./copying.js";
 import { describe } from "./describe.js";
 import { describeQuery, LIST_VIEWS } from "./describe-query.js";
 import { foreignKeysOf, mayHideForeignKeys } from "./foreign-keys.js";
@@ -14,6 +15,7 @@ import { write } from "./write.js";
 export const sqlServerTables: TableDialect = {
   describe,
   describeQuery,
+  copying,
   witnessing: {
     generation: async (_, { objectId }) => Number(objectId),
     isRemadeSince: async (_, { objectId }, generation) => objectId !== generation,

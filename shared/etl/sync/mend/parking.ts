@@ -1,0 +1,54 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import type { Row } from "../../../database/driver.js";
+import type { Context } from "../../../processor/context.js";
+import { signed } from "../../values/column.js";
+import { clockOf, dayOf } from "../../values/iso-time.js";
+import type { Field } from "../table-pair.js";
+import { changesAt, type Place } from "./constraints.js";
+import type { Member, Repair } from "./table-set.js";
+
+/** In 2049, which every type of date holds and few rows have. Each parked row takes an earlier day. */
+const LATE_DAY = 29_000;
+
+/** Moves rows out of the way in one unique index, by giving them values that nobody has. Call it in the transaction that mends them. */
+export async function park(index: Place, repairs: readonly Repair[], context: Context): Promise<void> {
+  const { member } = index;
+  const { key } = member.pair;
+  const isReferring = ({ copy }: Field) => member.parents.some(({ link }) => link.on.includes(copy));
+  const usable = index.fields.filter(
+    (field) => !key.includes(field) && !field.copy.generated && !field.copy.identity && field.copy.kind !== "boolean",
+  );
+  const field = usable.find((each) => !isReferring(each)) ?? usable[0];
+  const holders = repairs.flatMap((repair) => (repair.copy && changesAt(index, repair) ? [repair.copy] : []));
+  if (!field || holders.length === 0) return;
+  const unused =
+    isReferring(field) && field.copy.nullable ? () => null : await unusedValues(member, field, holders.length, context);
+  const changes = holders.map((copy, place) => ({ copy, values: { [field.name]: unused(place, copy[field.name]) } }));
+  await member.writer.park(changes, field, context);
+}
+
+async function unusedValues(
+  { pair }: Member,
+  { copy: column }: Field,
+  count: number,
+  context: Context,
+): Promise<(place: number, held: unknown) => unknown> {
+  const { kind, length, storage, precision, scale = 0 } = column;
+  if (kind === "guid") return () => randomUUID();
+  if (kind === "binary") return () => randomBytes(Math.min(16, length ?? 16));
+  if (kind === "time") return (place) => clockOf(86_399 - place, "");
+  if (kind.startsWith("date")) return (place) => dayOf(LATE_DAY - place);
+  // The old text follows, for a check on its form.
+  if (kind === "text" || kind === "any")
+    return (place, held) => `~${place.toString(36)}~${held}`.slice(0, length).toWellFormed();
+  const { walked } = pair.copy;
+  const extreme = (name: string) =>
+    `${walked.dialect.select(column, `${name}(${column.quoted})`)} AS spillway_${name.toLowerCase()}`;
+  const [row] = (await walked.query(context, `SELECT ${extreme("MIN")}, ${extreme("MAX")} ${walked.from()}`)) as [Row];
+  const [least, most] = [row.spillway_min, row.spillway_max].map((value) =>
+    BigInt(/^-?\d+/.exec(String(value))?.[0] ?? 0),
+  ) as [bigint, bigint];
+  const highest =
+    kind === "decimal" && precision ? 10n ** BigInt(precision - scale) - 1n : (storage.range ?? signed(64n))[1];
+  return most + BigInt(count) <= highest ? (place) => most + 1n + BigInt(place) : (place) => least - 1n - BigInt(place);
+}
