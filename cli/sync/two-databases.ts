@@ -11,6 +11,7 @@ import { findColumn, ownKeyOf, type Table } from "../../shared/etl/tables/table.
 import { readSettings, type Settings } from "../../shared/settings/settings.js";
 import { OWN_TABLES } from "../../shared/store/sql.js";
 import { asBadArguments } from "../flags.js";
+import { remark } from "../output.js";
 import { listOf, outsideAClaim, withDatabase } from "../workspace.js";
 
 export interface TwoDatabaseFlags {
@@ -96,13 +97,17 @@ function openCopy({ to, create, preview }: TwoDatabaseFlags): DatabaseHandle {
 
 /** Each by a name that means the same table on the other engine too. */
 async function allTables(source: DatabaseHandle, { schemaName, tableName }: Settings): Promise<string[]> {
-  const rows = await source.query<{ owner?: string; name: string }>(dialectOf(source).copying.listTables);
+  const rows = await source.query<{ owner?: string; name: string; isVirtual?: number }>(
+    dialectOf(source).copying.listTables,
+  );
   const isQueues = (owner: string | undefined, name: string) =>
     (owner ?? schemaName).toLowerCase() === schemaName.toLowerCase() &&
     OWN_TABLES.some((suffix) => name.toLowerCase() === (tableName + suffix).toLowerCase());
+  for (const { name } of rows.filter(({ isVirtual }) => isVirtual))
+    remark(`${name} is a virtual table, and is left out.`);
   const safe = (part: string) => (/[.[\]]/.test(part) ? quoteName("sqlserver", part) : part);
   return rows
-    .filter(({ owner, name }) => !isQueues(owner, name))
+    .filter(({ owner, name, isVirtual }) => !isVirtual && !isQueues(owner, name))
     .map(({ owner, name }) =>
       owner === undefined ? name : owner === "dbo" ? safe(name) : `${safe(owner)}.${safe(name)}`,
     );

@@ -120,7 +120,7 @@ test.each(onSqlServer ? ["a file", "a server"] : ["a file"])(
       expect(await rowsIn(copy, inCopy(table))).toEqual(await rowsIn(scratch.database, table));
     }
     await copy.query(`INSERT INTO ${inCopy(teams)} (Name) VALUES ('new')`);
-    expect(await copy.query(`SELECT Id FROM ${inCopy(teams)} WHERE Name = 'new'`)).toEqual([{ Id: 5 }]);
+    expect((await copy.query(`SELECT Id FROM ${inCopy(teams)} WHERE Name = 'new'`))[0].Id).toBeGreaterThan(4);
     await expect(copy.query(`INSERT INTO ${inCopy(staff)} (Team) VALUES (99)`)).rejects.toThrow(/foreign key/i);
   },
   600_000,

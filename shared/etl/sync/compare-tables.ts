@@ -11,7 +11,7 @@ import { Mender } from "./mend/mender.js";
 import { TableSet } from "./mend/table-set.js";
 import { discardBacklogs, judged } from "./run/backlog.js";
 import { earlierRunSchema, newRun, type Run, runSchema, totalOf } from "./run/cursor.js";
-import { compareOn, countRows, openedFor, previewOn } from "./run/parts.js";
+import { compareOn, countRows, goRoundAgain, openedFor, previewOn } from "./run/parts.js";
 import { Step } from "./run/step.js";
 import { type PairOptions, TablePair } from "./table-pair.js";
 
@@ -94,6 +94,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
       if (run.phase === "verdict") return verdictOn(run, context);
       const step = new Step((await open(context)).goal, run, context);
       await compareOn(step);
+      goRoundAgain(step);
       if (step.run.phase === "verdict") context.setResult(totalOf(run));
       const { read, unequal } = step.counts;
       return {

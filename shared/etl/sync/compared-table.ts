@@ -7,6 +7,7 @@ import type { Key, KeyRange } from "../tables/keyset.js";
 import { limitsFor } from "../tables/open.js";
 import { Reader, type RowPage } from "../tables/reader.js";
 import { allOf, type Condition, type Relation } from "../tables/relation.js";
+import { isNot } from "../tables/table.js";
 import type { Column } from "../values/column.js";
 import { asItIs, type KeyValues } from "./key-values.js";
 
@@ -85,18 +86,19 @@ export class ComparedTable {
 
   /**
    * It may also give rows whose keys are equal only by this table's collation. Those have another text.
-   * @param options with `anywhere`, rows that do not match its `where` too.
+   * @param options with `anywhere`, rows that do not match its `where` too, and with `outside`, only those.
    */
   async find(
     { rows, from }: Sought,
     context: Context,
-    options: { lock?: boolean; weight?: PageWeight; anywhere?: boolean } = {},
+    options: { lock?: boolean; weight?: PageWeight; anywhere?: boolean; outside?: boolean } = {},
   ): Promise<RowsByKey> {
     // By the key as it is stored, since two requests may find one row.
     const found = new Map<string, Row>();
     for (const { condition, values } of this.rangesOf({ rows, from })) {
       if (options.weight?.isFull) break;
-      const keys = { condition: allOf(condition, options.anywhere ? undefined : this.where), values };
+      const where = options.outside ? isNot(`${this.walked.where}`) : options.anywhere ? undefined : this.where;
+      const keys = { condition: allOf(condition, where), values };
       for (const row of await this.#readers.all.find(context, keys, options)) found.set(this.#shownKey(row), row);
     }
     return this.#byKey([...found.values()]);

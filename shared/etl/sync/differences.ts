@@ -16,6 +16,8 @@ export interface Difference {
   from: ComparedTable;
   original: Row | undefined;
   copy: Row | undefined;
+  /** The copy's row does not match their shared `where`, so it may be someone else's. */
+  isOutside?: boolean;
 }
 
 const READ_AT_ONCE = 250;
@@ -57,14 +59,37 @@ async function readAgain(
   const originals = await pair.original.find(suspects, context, { weight });
   if (weight?.isFull) return [];
   if (pair.keysHaveSpellings) await requireWayBack(pair, suspects, from === pair.copy ? originals : copies, context);
-  const alone = [...copies].flatMap(([key, copy]) => (originals.has(key) ? [] : [copy]));
-  const mayGo = pair.copy.walked.where ? await pair.copy.find({ rows: alone, from: pair.copy }, context) : copies;
-  return rows.flatMap((met): Difference[] => {
+  const within = pair.copy.walked.where
+    ? await pair.copy.find({ rows: [...copies.values()], from: pair.copy }, context)
+    : copies;
+  const doubted: Row[] = [];
+  const differences = rows.flatMap((met): Difference[] => {
     const key = pair.textOfKey(met);
     const [original, copy] = [originals.get(key), copies.get(key)];
-    if (original ? pair.areSame(original, copy) : !mayGo.has(key)) return [];
-    return [{ kind: original ? (copy ? "different" : "missing") : "extra", met, from, original, copy }];
+    const isOutside = pair.sharesWhere && copy !== undefined && !within.has(key);
+    const isEqual = original ? pair.areSame(original, copy) : !within.has(key);
+    if (isEqual && original && isOutside) doubted.push(met);
+    return isEqual
+      ? []
+      : [{ kind: original ? (copy ? "different" : "missing") : "extra", met, from, original, copy, isOutside }];
   });
+  await requireWithinWhere(
+    pair,
+    doubted.map((met) => originals.get(pair.textOfKey(met)) as Row),
+    context,
+  );
+  return differences;
+}
+
+/** Throws if the copy has one of these rows of the first table just as it is, and outside their shared `where`. */
+export async function requireWithinWhere(pair: TablePair, rows: readonly Row[], context: Context): Promise<void> {
+  const outside = await pair.copy.find({ rows: pair.sharesWhere ? rows : [], from: pair.original }, context, {
+    outside: true,
+  });
+  const twin = rows.find((row) => pair.areSame(row, outside.get(pair.textOfKey(row))));
+  // It may have left the `where` of both just now.
+  if (twin && (await pair.original.find({ rows: [twin], from: pair.original }, context)).size > 0)
+    throw pair.whereDiffersFor(twin);
 }
 
 /** A row that cannot be found from its twin would pass for missing, and `mend` would add it a second time. */

@@ -1,4 +1,5 @@
 import type { Context } from "../../processor/context.js";
+import { RefusedDeletion } from "./copy-notes.js";
 import { newRun } from "./run/cursor.js";
 import { refusalToDelete } from "./run/deletion-limit.js";
 import { compareOn, countRows, LARGEST_STEP } from "./run/parts.js";
@@ -36,7 +37,10 @@ export async function forecastSync(
     for (const member of set.members) {
       const changes = syncedOf(step.tallyOf(member).found);
       const table = member.pair.name;
-      const rows = changes.deleted > 0 ? await step.rowsInCopy(member) : 0;
+      const rows =
+        changes.deleted > 0
+          ? Math.min(await step.rowsInCopy(member), await new RefusedDeletion(member.pair, context).rowsThen())
+          : 0;
       tables.push({
         table,
         changes,

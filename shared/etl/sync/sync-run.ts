@@ -11,7 +11,8 @@ import type { Mender } from "./mend/mender.js";
 import type { Member } from "./mend/table-set.js";
 import { discardBacklogs, judged } from "./run/backlog.js";
 import { type Comparison, newRun, runSchema, sumOf, type TableWalk, totalOf } from "./run/cursor.js";
-import { BY_ROWS, findIn, goToNextTable } from "./run/finding.js";
+import { BY_ROWS, beginTable, findIn, goToNextTable } from "./run/finding.js";
+import { goRoundAgain } from "./run/parts.js";
 import { settle } from "./run/settling.js";
 import { type Goal, Step } from "./run/step.js";
 import { type Mark, markSchema, noteRefused, type SyncState, savedMarks, Unfinished } from "./sync-marks.js";
@@ -30,16 +31,12 @@ export interface SyncPolicy {
 }
 
 const DAY_MILLISECONDS = 86_400_000;
-/** Each round has less to do than the last, but a source that is being written always leaves some. */
-const MOST_ROUNDS = 3;
 
 const syncRunSchema = runSchema.extend({
   /** A digest of the subjects. If they change, the run begins again. */
   of: z.string(),
-  round: z.int(),
-  /** When the round began, and how many rows had been changed by then. */
+  /** When the round began. */
   asOf: z.string(),
-  changedBefore: z.int(),
   /** For each table, once its walk has begun. */
   marks: z.array(markSchema.nullable()),
 });
@@ -67,7 +64,7 @@ export class SyncStep {
     const { set, subjects } = tables;
     const of = digestOf(subjects.join(), 16);
     const stored = context.cursor === null ? undefined : parseCursor("syncTable", syncRunSchema, context.cursor);
-    const fresh = { of, round: 1, asOf: new Date().toISOString(), changedBefore: 0, marks: subjects.map(() => null) };
+    const fresh = { of, asOf: new Date().toISOString(), marks: subjects.map(() => null) };
     const run: SyncRun = stored?.of === of ? stored : { ...newRun(subjects.length), ...fresh, phase: "check" };
     const noted = new Set<Member>();
     const goal: Goal = {
@@ -92,8 +89,8 @@ export class SyncStep {
     if (run.phase === "check") await this.#check();
     else if (run.phase === "find") await this.#find();
     else await settle(step);
-    if (step.run.phase === "verdict" && this.#needsAnotherRound()) this.#beginRound();
-    this.context.setResult(this.#result(step.run.phase === "verdict" && run.unmended <= this.context.maxRejected));
+    if (goRoundAgain(step)) run.asOf = new Date().toISOString();
+    this.context.setResult(this.#result(false));
     const { read, written } = step.counts;
     return { nextCursor: JSON.stringify(run), readCount: read, completedCount: written, findings: step.findings };
   }
@@ -144,41 +141,20 @@ export class SyncStep {
     const run = this.#run;
     const [changes, subject] = [tables.changes[run.table], tables.subjects[run.table] as string];
     const saved = run.marks[run.table] ?? savedMarks(context)[subject];
+    await beginTable(this.#step, member);
     const isEmpty = (await this.#step.rowsInCopy(member)) === 0;
     const age = Date.parse(run.asOf) - Date.parse(`${saved?.comparedAt}`);
     const isDue = !(age >= 0 && age < (policy.compareEveryMilliseconds ?? DAY_MILLISECONDS));
     const walk = await changes?.begin(saved?.mark && changes.column.isMark(saved.mark) ? saved.mark : null, context);
     const mayBeUnseen =
-      run.round > 1
-        ? tables.set.hasCascadingUpdates
-        : walk && member.deferrable.length > 0 && (await this.#unfinished.has(subject));
+      tables.set.changesItself ||
+      (walk && run.round === 1 && member.deferrable.length > 0 && (await this.#unfinished.has(subject)));
     const compares = !walk || !saved || walk.window.since === null || isEmpty || isDue || mayBeUnseen;
     run.marks[run.table] = { mark: walk?.window.mark ?? null, comparedAt: compares ? run.asOf : saved.comparedAt };
     if (compares) return BY_ROWS;
     changes?.warnIfUnindexed(context);
     for (const key of saved.refused ?? []) this.#step.postponeKey(member, { key, kind: "different" });
     return { by: "changes", changes: walk };
-  }
-
-  /** The first tables of several are old by the time that the last is done. */
-  #needsAnotherRound(): boolean {
-    const { set } = this.tables;
-    const run = this.#run;
-    const hasChanged = sumOf(totalOf(run)) > run.changedBefore;
-    return (
-      (set.members.length > 1 || set.hasCascadingUpdates) && hasChanged && run.unmended === 0 && run.round < MOST_ROUNDS
-    );
-  }
-
-  #beginRound(): void {
-    const run = this.#run;
-    const tallies = run.tallies.map(({ found }) => ({ found }));
-    Object.assign(run, newRun(0), {
-      tallies,
-      round: run.round + 1,
-      asOf: new Date().toISOString(),
-      changedBefore: sumOf(totalOf(run)),
-    });
   }
 
   async #end(): Promise<StepTaken> {

@@ -7,6 +7,7 @@ import type { OpenedRelation } from "../tables/open-relation.js";
 import { Reader } from "../tables/reader.js";
 import { needsValue, requireColumn, type Table } from "../tables/table.js";
 import { Changes } from "./changes.js";
+import { selectionOf } from "./copy-notes.js";
 import type { Wanted } from "./create/blueprint.js";
 import { type Creation, planCreation } from "./create/statements.js";
 import { instanceOf, namingDatabase, placeOf } from "./databases.js";
@@ -105,15 +106,15 @@ function requireValuesForCopy({ copy, fields }: TablePair, options: SyncedTable,
   const lacking = table.columns.find((column) => needsValue(column) && !fields.some((field) => field.copy === column));
   if (!lacking) return;
   throw unrecoverable(
-    `${placeOf("copy", options.with, context)}: the column '${lacking.name}' of '${table.name}' allows no NULL and has no default, and the sync has no value for it.`,
+    `${placeOf("copy", options.with, context)}: the column '${lacking.name}' of '${table.name}' allows no NULL and has no default, and the sync has no value for it. Drop it from the copy, or give it a default.`,
   );
 }
 
 function subjectOf({ original, copy, fields }: TablePair, changes: Changes | undefined, instances: unknown): string {
-  const sides = [original, copy].map(({ walked: { table, keyset, described, values } }) => [
-    ...[table.identity, table.objectId, keyset.names, described.where?.spelling],
-    Object.entries(values).filter(([name]) => described.named.has(name.toLowerCase())),
-  ]);
+  const sides = [original, copy].map((side) => {
+    const { table, keyset } = side.walked;
+    return [table.identity, table.objectId, keyset.names, selectionOf(side)];
+  });
   const columns = fields.flatMap((field) =>
     [field.original, field.copy].map(({ name, declared, id }) => [name, declared, id]),
   );

@@ -1,4 +1,5 @@
 import { isFinal, unrecoverable } from "../../basics/errors.js";
+import { lenientJson } from "../../basics/json.js";
 import type { Row } from "../../database/driver.js";
 import type { Context } from "../../processor/context.js";
 import type { TableLocation } from "../tables/open.js";
@@ -40,6 +41,7 @@ export class TablePair {
   /** The key's come first. */
   readonly fields: Field[];
   readonly key: Field[];
+  #sharing: PairOptions | undefined;
 
   static async open(options: PairOptions, context: Context): Promise<TablePair> {
     const opened = await openOriginal(options, context);
@@ -50,7 +52,7 @@ export class TablePair {
     return namingDatabase("copy", options.with, context, async () => {
       const copy = await openCopy(original, options, context);
       const pair = new TablePair(opened, copy, named ?? usualColumns(original.table, copy.table), context);
-      if (options.with.where === undefined) pair.#requireWhereToBeCopied(options);
+      if (options.with.where === undefined && copy.where) pair.#shareWhere(options);
       return pair;
     });
   }
@@ -96,11 +98,23 @@ export class TablePair {
   }
 
   /** The copy's own values would otherwise decide which of its rows may be deleted. */
-  #requireWhereToBeCopied(options: PairOptions): void {
+  #shareWhere(options: PairOptions): void {
+    this.#sharing = options;
     const { table, described } = this.copy.walked;
     const isLeftOut = (column: Column) => !this.fields.some(({ copy }) => copy === column);
     const column = table.columns.find((each) => described.named.has(each.name.toLowerCase()) && isLeftOut(each));
     if (column) throw needsOwnWhere(`\`where\` names '${column.name}', which is not among the columns`, options);
+  }
+
+  /** The copy's `where` is the first table's, so it must mean the same on both. */
+  get sharesWhere(): boolean {
+    return this.#sharing !== undefined;
+  }
+
+  /** For a row that matches a shared `where` only in the first table. It could never be deleted from the copy. */
+  whereDiffersFor(row: Row): Error {
+    const why = `The row ${lenientJson(this.keyOf(row))} of '${this.name}' matches \`where\` in the source, and not in the copy`;
+    return needsOwnWhere(why, this.#sharing as PairOptions);
   }
 
   /** The first table's, as it was given. */

@@ -16,7 +16,7 @@ export interface Index {
   skipsNulls?: boolean | undefined;
 }
 
-/** How the engine numbers a table's new rows. `last` is undefined until it has given a number. */
+/** How the engine numbers a table's new rows. Until it has given a number, `last` is undefined or `first`. */
 export interface Counter {
   last: bigint | undefined;
   first: bigint;
@@ -27,14 +27,15 @@ export interface Counter {
 
 /** What making a copy of a table, and keeping it equal, need from an engine. */
 export interface Copying {
-  /** A query: the `name` of each table, and its `owner` if the engine has schemas. */
+  /** A query: the `name` of each table, its `owner` if the engine has schemas, and whether it `isVirtual`. */
   readonly listTables: string;
   /** A query whose row is the same for two connections only if they lead to one database. */
   readonly nameInstance: string;
   indexesOf(ask: Ask, table: Table): Promise<Index[]>;
   hasChecks(ask: Ask, table: Table): Promise<boolean>;
+  collationOf(ask: Ask, table: Table, column: Column): Promise<string | undefined>;
   counterOf(ask: Ask, table: Table): Promise<Counter | undefined>;
-  /** The statements after which its next row's number follows `last`. */
+  /** The statements after which its next row's number is beyond `last`. */
   moveCounter(table: Table, counter: Counter, last: bigint): string;
   /** Where the engine checks each row and not each statement: puts foreign keys off until the commit, and checks aside. */
   readonly deferForeignKeys?: string;

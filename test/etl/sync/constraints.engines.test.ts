@@ -32,7 +32,7 @@ test.each([
   );
   expect((await sync({}, { producerBatchSize: 1 })).result).toMatchObject({ inserted: 0, updated: 3, deleted: 0 });
   await expectEqual();
-  await sql(`UPDATE ${table} SET U = CASE Id WHEN 0 THEN ${c} ELSE ${b} END WHERE Id < 2`);
+  await sql(`UPDATE ${table} SET U = ${c} WHERE Id = 0; UPDATE ${table} SET U = ${b} WHERE Id = 1`);
   expect((await scratch.compare({ table, with: copy, mend: true })).task).toMatchObject({
     state: "completed",
     result: { different: 2 },
@@ -177,4 +177,48 @@ test.each([
   await sql(`${change.replace("$child", child)}; DELETE FROM ${table} WHERE Id = 1`);
   expect((await sync()).state).toBe(state);
   expect(await scratch.copied(copy)).toEqual(left);
+});
+
+test.each(["ON UPDATE CASCADE", "ON UPDATE SET NULL"])(
+  "%s changes no good row of a table outside the sync",
+  async (rule) => {
+    const { table, sync } = await becomes(`${KEY}, U int`, "UNIQUE (U)", ["1, 1", "2, 2"], ["1, 2", "2, 1"]);
+    const child = await scratch.filled(`${KEY}, U int`, ["10, 1"]);
+    const copy = await scratch.createCopy(child, `${KEY}, U int REFERENCES ${table} (U) ${rule}`, ["10, 1"]);
+    expect((await sync()).error).toMatch(/could not be synced/);
+    expect(await scratch.copied(copy)).toEqual([[10, 1]]);
+  },
+);
+
+test.skipIf(onSqlServer)(
+  "what a trigger of the copy does to other rows is put right, by a sync and by a mend",
+  async () => {
+    const { table, sync, copy, expectEqual } = await becomes(
+      `${KEY}, Place int`,
+      "CHECK (1)",
+      ["1, 1", "2, 2", "3, 3", "4, 4"],
+      ["2, 1", "3, 2", "4, 3"],
+    );
+    await scratch.second.query(
+      `CREATE TRIGGER ${table}Up AFTER DELETE ON ${table} BEGIN UPDATE ${table} SET Place = Place - 1 WHERE Place > old.Place; END`,
+    );
+    expect((await sync()).state).toBe("completed");
+    await expectEqual();
+    await sql(`DELETE FROM ${table} WHERE Id = 2; UPDATE ${table} SET Place = Place + 9`);
+    expect((await scratch.compare({ table, with: copy, mend: true })).task.state).toBe("completed");
+    await expectEqual();
+  },
+);
+
+test.skipIf(onSqlServer).each([
+  ["a computed column", "U text, Low text AS (lower(U))", "Low", ["'A'", "'B'"]],
+  ["a field of JSON", "U text", "json_extract(U, '$.e')", [`'{"e":1}'`, `'{"e":2}'`]],
+  ["a flag", "U boolean", "U", [0, 1]],
+])("two rows trade a value that is unique as %s", async (_, columns, indexed, [a, b]) => {
+  const { table, sync, expectEqual } = await mirrored(`${KEY}, ${columns}`, [`1, ${a}`, `2, ${b}`]);
+  await scratch.second.query(`CREATE UNIQUE INDEX ${table}Once ON ${table} (${indexed})`);
+  await sync();
+  await sql(`UPDATE ${table} SET U = CASE Id WHEN 1 THEN ${b} ELSE ${a} END`);
+  expect((await sync()).error).toBeUndefined();
+  await expectEqual();
 });

@@ -154,7 +154,7 @@ test("create makes the copy with its key, indexes and numbering, and later adds 
   await expectEqual();
   const insert = (code) => scratch.second.query(`INSERT INTO ${table} (Code, At) VALUES ('${code}', ${at(0)})`);
   await insert("d");
-  expect(await scratch.second.query(`SELECT MAX(Id) AS Id FROM ${table}`)).toEqual([{ Id: 4 }]);
+  expect((await scratch.second.query(`SELECT MAX(Id) AS Id FROM ${table}`))[0].Id).toBeGreaterThan(3);
   await expect(insert("a")).rejects.toThrow(/unique|duplicate/i);
 });
 
@@ -237,4 +237,53 @@ test("it resumes at every step of a run that creates, and of one that follows ch
   await sql(`DELETE FROM ${table} WHERE Id = 3; UPDATE ${table} SET N = 1, At = ${at(9)} WHERE Id > 4`);
   expect((await run(first.state)).task.state).toBe("completed");
   await scratch.syncing(table).expectEqual();
+});
+
+test("the rows that a refused run has inserted do not let the next one delete", async () => {
+  const { table, sync, copy, copied } = await mirrored(STAMPED, stamped(range(3)));
+  await sync();
+  await sql(`UPDATE ${table} SET Id = Id + 10`);
+  expect(await sync()).toMatchObject({ state: "failed", result: { inserted: 3, deleted: 0 } });
+  expect((await sync()).error).toMatch(/3 of the 3 rows/);
+  expect((await scratch.compare({ table, with: copy, mend: true })).error).toMatch(/3 of the 3 rows/);
+  expect((await sync({ maxDeleted: "100%" })).result).toEqual(changed(0, 0, 3));
+  expect(await copied()).toHaveLength(3);
+});
+
+test("a where that means something else in the copy is refused, and create keeps it from that", async () => {
+  const columnsBy = (...names) => `Id int NOT NULL PRIMARY KEY, State nvarchar(9) COLLATE ${either(...names)}`;
+  const rows = ["1, 'open'", "2, 'Open'", "3, 'open'"];
+  const [loose, strict] = [columnsBy("Latin1_General_CI_AS", "NOCASE"), columnsBy("Latin1_General_BIN2", "BINARY")];
+  const { table, sync } = await mirrored(loose, rows, { where: "State = 'open'" }, strict);
+  expect((await sync()).error).toMatch(/{"Id":2}.*and not in the copy.*`to.where`/);
+
+  const made = { to: { table: "Made", database: await scratch.sqliteFile() }, create: true };
+  await sync(made);
+  await sql(`DELETE FROM ${table} WHERE Id = 2`);
+  expect((await sync(made)).result).toEqual(changed(0, 0, 1));
+});
+
+test("a row may move between the tenants of one source, and never replaces that of another source", async () => {
+  const columns = "Id int NOT NULL PRIMARY KEY, Tenant int";
+  const { table, sync, copied } = await mirrored(columns, ["1, 1", "2, 2"]);
+  await sync({ where: "Tenant = 1" });
+  await sql(`UPDATE ${table} SET Tenant = 2`);
+  expect((await sync({ where: "Tenant = 2" })).result).toEqual(changed(1, 1, 0));
+
+  const other = {
+    table: await scratch.filled(columns, ["1, 3"]),
+    where: "Tenant = 3",
+    to: { table, database: scratch.second },
+  };
+  expect((await sync(other)).error).toMatch(/another row with this key/);
+  expect(await copied()).toEqual(await scratch.rows(table));
+});
+
+test.skipIf(onSqlServer)("text that is not UTF-8 is refused, and not changed", async () => {
+  const { sync, copied } = await mirrored("Id INTEGER PRIMARY KEY, T text", [
+    "1, CAST(x'63e9' AS text)",
+    "2, '\ufffd'",
+  ]);
+  expect((await sync()).error).toMatch(/{"Id":1}.*not UTF-8/);
+  expect(await copied()).toEqual([[2, "\ufffd"]]);
 });

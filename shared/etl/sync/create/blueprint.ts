@@ -23,6 +23,14 @@ export interface Reference {
   parent: Blueprint;
 }
 
+interface Read {
+  collations: Map<Column, string | undefined>;
+  indexes: Index[];
+  counter: Counter | undefined;
+  hasChecks: boolean;
+  links: Link[];
+}
+
 /** What the source's catalogue has about one table, and how each part of that is said in the copy's database. */
 export class Blueprint {
   readonly table: Table;
@@ -38,7 +46,10 @@ export class Blueprint {
     const { original } = wanted;
     const { table, dialect } = original;
     const ask = original.ask(context);
+    const collations = new Map<Column, string | undefined>();
+    for (const column of wanted.columns) collations.set(column, await dialect.copying.collationOf(ask, table, column));
     const read = {
+      collations,
       indexes: await dialect.copying.indexesOf(ask, table),
       counter: await dialect.copying.counterOf(ask, table),
       hasChecks: await dialect.copying.hasChecks(ask, table),
@@ -49,7 +60,7 @@ export class Blueprint {
 
   private constructor(
     readonly wanted: Wanted,
-    readonly read: { indexes: Index[]; counter: Counter | undefined; hasChecks: boolean; links: Link[] },
+    readonly read: Read,
     readonly source: DatabaseHandle,
     readonly copy: DatabaseHandle,
   ) {
@@ -117,7 +128,7 @@ export class Blueprint {
   isNumbered(column: Column): boolean {
     const isRowId =
       column.kind === "integer" && isSameSet(this.table.primaryKey, [column]) && this.read.counter?.step === 1n;
-    return column.identity && (this.copy.engine === "sqlserver" || isRowId);
+    return column.identity && this.read.counter !== undefined && (this.copy.engine === "sqlserver" || isRowId);
   }
 
   list(columns: readonly Column[]): string {
@@ -136,7 +147,7 @@ export class Blueprint {
     const part = byUniqueness.flatMap(({ parts }) => parts).find((each) => each.column === column);
     return typeFor(
       column,
-      { isIndexed: Boolean(part ?? reference), collation: part?.collation },
+      { isIndexed: Boolean(part ?? reference), collation: this.read.collations.get(column) ?? part?.collation },
       this.source.engine,
       this.copy.engine,
     );

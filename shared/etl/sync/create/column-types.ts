@@ -6,7 +6,7 @@ import type { Column } from "../../values/column.js";
 /** How a column is used by the indexes and foreign keys that its copy gets. */
 export interface Use {
   isIndexed: boolean;
-  /** On SQLite, that of its index. */
+  /** On SQLite, its own or else that of its index. */
   collation: string | undefined;
 }
 
@@ -20,11 +20,7 @@ const LONGEST_INDEXED = { text: 450, bytes: 900 };
 /** The type in the other database that holds this column's values, and compares them alike. */
 export function typeFor(column: Column, use: Use, from: Engine, to: Engine): string {
   if (from === "sqlserver")
-    return to === "sqlserver"
-      ? isRowVersion(column)
-        ? "rowversion"
-        : temporaryTypeOf(column)
-      : fromServer(column, use);
+    return to === "sqlserver" ? (isRowVersion(column) ? "rowversion" : temporaryTypeOf(column)) : fromServer(column);
   if (to === "sqlserver") return fromSqlite(column, use);
   // Outside a strict table, a column that is declared ANY turns text into numbers.
   const type = ["", "any"].includes(column.type) ? "" : column.declared;
@@ -34,12 +30,12 @@ export function typeFor(column: Column, use: Use, from: Engine, to: Engine): str
 export const needsTextOnSqlite = ({ kind, precision = 0, scale }: Column) =>
   kind === "decimal" && precision > SQLITE_DIGITS[scale === 0 ? "whole" : "fraction"];
 
-function fromServer(column: Column, { isIndexed }: Use): string {
+function fromServer(column: Column): string {
   const { kind, type, declared, length, precision, scale, collation = "" } = column;
   if (kind === "decimal") return needsTextOnSqlite(column) ? "TEXT" : `decimal(${precision}, ${scale})`;
   if (kind === "binary") return length && type.endsWith("binary") ? declared : "varbinary";
   if (kind !== "text") return declared;
-  return (length ? declared : "TEXT") + (isIndexed && /_CI(_|$)/i.test(collation) ? " COLLATE NOCASE" : "");
+  return (length ? declared : "TEXT") + (/_CI(_|$)/i.test(collation) ? " COLLATE NOCASE" : "");
 }
 
 function fromSqlite({ kind, type, length, precision, scale }: Column, { isIndexed, collation }: Use): string {

@@ -14,7 +14,8 @@ export async function followCounter(
     [original.walked, copy.walked].map((side) => side.dialect.copying.counterOf(side.ask(context), side.table)),
   );
   if (from?.last === undefined || !to?.isMovable) return;
-  if (to.last !== undefined && (from.last - to.last) * to.step <= 0n) return;
+  const lead = to.last === undefined ? 1n : (from.last - to.last) * to.step;
+  if (lead < 0n || (lead === 0n && to.last !== to.first)) return;
   const { table, dialect } = copy.walked;
   const database = copy.walked.databaseIn(context);
   const sql = dialect.copying.moveCounter(table, to, from.last);

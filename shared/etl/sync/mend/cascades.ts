@@ -10,7 +10,8 @@ import { dialectOf, limitsFor } from "../../tables/open.js";
 import { referencesTo, type Table } from "../../tables/table.js";
 import { placeOf } from "../databases.js";
 import { TablePair } from "../table-pair.js";
-import type { TableSet } from "./table-set.js";
+import { changesAt } from "./constraints.js";
+import type { Member, Repair, TableSet } from "./table-set.js";
 
 /** The keys of the rows that are being deleted, by their table. */
 export type Going = Map<Table, Set<string>>;
@@ -19,7 +20,7 @@ const PARENTS = "spillway_parents";
 
 /** Keeps the copy's foreign keys from deleting or clearing a row that should stay. */
 export class Cascades {
-  readonly #outsiders = new Map<Table, Promise<TablePair | undefined>>();
+  readonly #outsiders = new Map<Link, Promise<TablePair | undefined>>();
   readonly #hidesKeys = new Map<Table, Promise<boolean>>();
 
   constructor(private readonly set: TableSet) {}
@@ -36,9 +37,9 @@ export class Cascades {
     await this.#requireToSeeKeys(table, context);
     for (const link of await this.set.catalog.linksTo(table)) {
       const member = this.set.memberOf(link.child);
-      // A table that is not being mended has asked to be cleared.
+      // `requireNoHarm` answers for those that are only cleared.
       if (link.onDelete === "restrict" || (link.onDelete === "clear" && !member)) continue;
-      const child = member?.pair ?? (await this.#outsider(link.child, pair, context));
+      const child = member?.pair ?? (await this.#outsider(link, pair, context));
       const refusal = new RejectRecord(
         `Deleting it would change rows of '${link.child.name}' that may have to stay, through a foreign key.`,
       );
@@ -66,6 +67,34 @@ export class Cascades {
     }
   }
 
+  /** Throws `RejectRecord` if a rule would change the reference of a row outside the run, which is as the source has it. */
+  async requireNoHarm(member: Member, repairs: readonly Repair[], context: Context): Promise<void> {
+    const { pair, table } = member;
+    for (const link of await this.set.catalog.linksTo(table)) {
+      const place = { member, fields: member.fieldsFor(link.refersTo) ?? [] };
+      const acts = ({ kind }: Repair) => (kind === "extra" ? link.onDelete === "clear" : link.onUpdate !== "restrict");
+      const rows = repairs.flatMap((repair) =>
+        repair.copy && acts(repair) && changesAt(place, repair) ? [repair.copy] : [],
+      );
+      const child = rows.length > 0 && !this.set.memberOf(link.child) && (await this.#outsider(link, pair, context));
+      if (!child) continue;
+      for (const parents of pair.copy.rangesOf({ rows, from: pair.copy })) {
+        const referring = {
+          rows: await child.copy.keysWhere(this.#referringTo(parents, link), context, new PageWeight()),
+          from: child.copy,
+        };
+        const [copies, originals] = [
+          await child.copy.find(referring, context),
+          await child.original.find(referring, context),
+        ];
+        if ([...copies].some(([key, row]) => child.areSame(row, originals.get(key))))
+          throw new RejectRecord(
+            `A foreign key would change rows of '${link.child.name}' that the source has as they are. Sync both tables in one command.`,
+          );
+      }
+    }
+  }
+
   #referringTo({ condition, values }: KeyRange, link: Link): KeyRange {
     const { parent, refersTo } = link;
     const from = `(SELECT ${refersTo.map(({ quoted }) => quoted).join(", ")} FROM ${parent.quoted} WHERE ${condition}) ${PARENTS}`;
@@ -79,12 +108,18 @@ export class Cascades {
   }
 
   /** A table of the copy's database that is not being mended, with the source's of the same name. Undefined if there is none. */
-  #outsider(table: Table, { original }: TablePair, context: Context): Promise<TablePair | undefined> {
+  #outsider(link: Link, { original }: TablePair, context: Context): Promise<TablePair | undefined> {
+    const { child: table, on } = link;
     const { database } = this.set;
     const source = original.walked.databaseIn(context);
     const name = source.engine === database.engine ? table.path : table.name;
-    const options = { table: name, database: source, columns: [], with: { table: table.path, database } };
-    return getOrAdd(this.#outsiders, table, () =>
+    const options = {
+      table: name,
+      database: source,
+      columns: on.map(({ name }) => name),
+      with: { table: table.path, database },
+    };
+    return getOrAdd(this.#outsiders, link, () =>
       TablePair.open(options, context).catch((error) => (isFinal(error) ? undefined : Promise.reject(error))),
     );
   }

@@ -5,6 +5,7 @@ import type { Context } from "../../../processor/context.js";
 import { RejectRecord, TaskFault } from "../../../processor/signals.js";
 import type { Copying } from "../../tables/copying.js";
 import { BadRows } from "../../tables/dialect.js";
+import type { KeyRange } from "../../tables/keyset.js";
 import { limitsFor } from "../../tables/open.js";
 import { allOf } from "../../tables/relation.js";
 import type { Table } from "../../tables/table.js";
@@ -56,12 +57,18 @@ export class CopyWriter {
     }
   }
 
-  insert(rows: readonly Row[], context: Context): Promise<void> {
+  async insert(rows: readonly Row[], context: Context): Promise<void> {
+    await this.#requireRealText(rows, context);
     return this.#write("insert", this.#written, this.#cellsOf(rows, this.#written), context);
   }
 
   /** Gives each of the copy's rows these fields of its `values`. */
-  update(changes: readonly Change[], context: Context, fields = this.#written): Promise<void> {
+  async update(changes: readonly Change[], context: Context, fields = this.#written): Promise<void> {
+    if (fields === this.#written)
+      await this.#requireRealText(
+        changes.map(({ values }) => values),
+        context,
+      );
     const changed = fields.filter((field) => !this.pair.key.includes(field) && !field.copy.generated);
     const cells = this.#cellsOf(
       changes.map(({ values }) => values),
@@ -103,6 +110,28 @@ export class CopyWriter {
     const sql = `UPDATE ${this.table.quoted} SET ${assignments.join(", ")} WHERE ${allOf(keyset.at("old"), keyset.at("new"))}`;
     const values = { ...keyset.values("old", keyIn(copy)), ...keyset.values("new", keyIn(original)) };
     return assignments.length > 0 && (await walked.databaseIn(context).execute(sql, values, limitsFor(context))) > 0;
+  }
+
+  /** Bytes in SQLite's text that are not UTF-8 arrive as U+FFFD, and would be written as that. */
+  async #requireRealText(rows: readonly Row[], context: Context): Promise<void> {
+    const { original } = this.pair;
+    for (const { name, original: column } of this.#written.filter((field) => field.original.storage.asWritten)) {
+      for (const row of rows) {
+        const text = row[name];
+        if (typeof text !== "string" || !text.includes("\ufffd")) continue;
+        const [{ condition, values }] = original.rangesOf({ rows: [row], from: original }) as [KeyRange];
+        const isSame = `${column.quoted} = @spillway_text`;
+        if (
+          (
+            await original.keysWhere(
+              { condition: allOf(condition, isSame), values: { ...values, spillway_text: text } },
+              context,
+            )
+          ).length === 0
+        )
+          throw new RejectRecord(`Column '${column.name}' has bytes that are not UTF-8.`);
+      }
+    }
   }
 
   #cellsOf(rows: readonly Row[], fields: Field[]): unknown[][] {

@@ -40,7 +40,7 @@ export async function mendTogether(
 async function write(all: Repair[], parked: Wait[], mender: Mender, context: Context): Promise<void> {
   const { members, database } = mender.set;
   const { deferForeignKeys } = dialectOf(database).copying;
-  await mender.requireUnchanged(all, context);
+  await mender.requireFreeToChange(all, context);
   if (deferForeignKeys)
     await database.use((connection, limits) => connection.script(deferForeignKeys, limits), limitsFor(context));
   const repairs = await respelt(all, context);

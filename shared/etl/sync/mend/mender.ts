@@ -3,6 +3,7 @@ import { messageOf } from "../../../basics/errors.js";
 import type { Row } from "../../../database/driver.js";
 import type { Context } from "../../../processor/context.js";
 import { RejectRecord } from "../../../processor/signals.js";
+import { requireWithinWhere } from "../differences.js";
 import { Cascades, type Going } from "./cascades.js";
 import { isRefusal } from "./copy-writer.js";
 import type { Member, Repair, TableSet } from "./table-set.js";
@@ -37,7 +38,8 @@ export class Mender {
   async insertAll({ pair, writer }: Member, rows: readonly Row[], context: Context): Promise<boolean> {
     const refusal = await this.refusalOf(async () => {
       await writer.insert(rows, context);
-      const stored = !writer.isExact && (await pair.copy.near({ rows, from: pair.original }, "all", context));
+      const stored =
+        (!writer.isExact || pair.sharesWhere) && (await pair.copy.near({ rows, from: pair.original }, "all", context));
       if (stored && !rows.every((row) => pair.areSame(row, stored.get(pair.textOfKey(row))))) throw new RejectRecord();
     }, context);
     return refusal === undefined;
@@ -69,14 +71,26 @@ export class Mender {
     return mended;
   }
 
-  /** Locks the copy's rows, and throws if one is not as it was read. A sync may be running beside this. */
-  requireUnchanged(repairs: readonly Repair[], context: Context): Promise<void> {
-    return this.#requireInCopy(repairs, "copy", "Something else kept changing the copy's row.", context);
+  /** Locks the copy's rows, and throws if one is not as it was read, or is not this run's to change. */
+  async requireFreeToChange(repairs: readonly Repair[], context: Context): Promise<void> {
+    if (repairs.some(({ isOutside, member }) => isOutside && !member.hasOtherSelections))
+      throw new RejectRecord(
+        "The copy has another row with this key, outside the `where`. If that may be replaced, give the copy a wider `where`.",
+      );
+    await this.#requireInCopy(repairs, "copy", "Something else kept changing the copy's row.", context);
+    for (const [member, own] of groupBy(repairs, ({ member }) => member))
+      await this.#cascades.requireNoHarm(member, own, context);
   }
 
   /** A trigger, a computed column or a narrower type can leave something other than what was written. */
-  requireMended(repairs: readonly Repair[], context: Context): Promise<void> {
-    return this.#requireInCopy(repairs, "original", "The copy did not keep what was written to it.", context);
+  async requireMended(repairs: readonly Repair[], context: Context): Promise<void> {
+    await this.#requireInCopy(repairs, "original", "The copy did not keep what was written to it.", context);
+    for (const [{ pair }, own] of groupBy(repairs, ({ member }) => member))
+      await requireWithinWhere(
+        pair,
+        own.flatMap(({ original }) => (original ? [original] : [])),
+        context,
+      );
   }
 
   /** Children first. */
@@ -94,7 +108,7 @@ export class Mender {
 
   async #write(repairs: readonly Repair[], context: Context): Promise<void> {
     const { kind, member } = repairs[0] as Repair;
-    await this.requireUnchanged(repairs, context);
+    await this.requireFreeToChange(repairs, context);
     if (kind === "extra") await this.delete(repairs, context);
     else if (kind === "missing")
       await member.writer.insert(

@@ -15,16 +15,32 @@ export async function park(index: Place, repairs: readonly Repair[], context: Co
   const { member } = index;
   const { key } = member.pair;
   const isReferring = ({ copy }: Field) => member.parents.some(({ link }) => link.on.includes(copy));
-  const usable = index.fields.filter(
-    (field) => !key.includes(field) && !field.copy.generated && !field.copy.identity && field.copy.kind !== "boolean",
-  );
-  const field = usable.find((each) => !isReferring(each)) ?? usable[0];
-  const holders = repairs.flatMap((repair) => (repair.copy && changesAt(index, repair) ? [repair.copy] : []));
-  if (!field || holders.length === 0) return;
-  const unused =
-    isReferring(field) && field.copy.nullable ? () => null : await unusedValues(member, field, holders.length, context);
-  const changes = holders.map((copy, place) => ({ copy, values: { [field.name]: unused(place, copy[field.name]) } }));
-  await member.writer.park(changes, field, context);
+  const canHold = ({ copy }: Field) =>
+    !copy.generated && !copy.identity && (copy.kind !== "boolean" || copy.storage.asWritten);
+  const among = (fields: Field[]) => fields.filter((field) => !key.includes(field) && canHold(field));
+  const [own, holders] = [among(index.fields), repairs.filter((repair) => repair.copy && changesAt(index, repair))];
+  // A computed column may come from any of those that change.
+  const parked = index.fields.some(({ copy }) => copy.generated)
+    ? among(member.pair.fields).filter((field) =>
+        holders.some((repair) => changesAt({ member, fields: [field] }, repair)),
+      )
+    : [own.find((field) => !isReferring(field)) ?? own[0] ?? []].flat();
+  for (const field of holders.length > 0 ? parked : []) {
+    const unused =
+      isReferring(field) && field.copy.nullable
+        ? () => null
+        : await unusedValues(member, field, holders.length, context);
+    const changes = holders.map(({ copy = {} }, place) => ({
+      copy,
+      values: { [field.name]: unused(place, copy[field.name]) },
+    }));
+    await member.writer.park(changes, field, context);
+  }
+}
+
+/** It keeps the form of the old text, for a check or an index that depends on that. */
+function unusedText(place: number, held: unknown): string {
+  return /^\s*[{[]/.test(`${held}`) ? `{"~":${place}}` : `~${place.toString(36)}~${held}`;
 }
 
 async function unusedValues(
@@ -38,9 +54,8 @@ async function unusedValues(
   if (kind === "binary") return () => randomBytes(Math.min(16, length ?? 16));
   if (kind === "time") return (place) => clockOf(86_399 - place, "");
   if (kind.startsWith("date")) return (place) => dayOf(LATE_DAY - place);
-  // The old text follows, for a check on its form.
   if (kind === "text" || kind === "any")
-    return (place, held) => `~${place.toString(36)}~${held}`.slice(0, length).toWellFormed();
+    return (place, held) => unusedText(place, held).slice(0, length).toWellFormed();
   const { walked } = pair.copy;
   const extreme = (name: string) =>
     `${walked.dialect.select(column, `${name}(${column.quoted})`)} AS spillway_${name.toLowerCase()}`;

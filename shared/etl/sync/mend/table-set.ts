@@ -1,9 +1,12 @@
 import type { DatabaseHandle } from "../../../database/database.js";
 import type { Row } from "../../../database/driver.js";
 import type { Context } from "../../../processor/context.js";
+import { triggersFiredBy } from "../../ranges/triggers.js";
 import { Catalog, type Link } from "../../tables/catalog.js";
+import { hasName } from "../../tables/definitions.js";
 import type { Table } from "../../tables/table.js";
 import type { Column } from "../../values/column.js";
+import { selectionsOf } from "../copy-notes.js";
 import type { Difference } from "../differences.js";
 import type { Field, TablePair } from "../table-pair.js";
 import { CopyWriter } from "./copy-writer.js";
@@ -15,6 +18,8 @@ export class Member {
   parents: { link: Link; parent: Member }[] = [];
   /** Fields that refer to its own table or a later one, and can be NULL until that has the row. */
   deferrable: Field[] = [];
+  /** Its source is known to fill its copy under another `where` too, so a row there with the same key is the same row. */
+  hasOtherSelections = false;
 
   constructor(readonly pair: TablePair) {
     this.writer = new CopyWriter(pair);
@@ -48,6 +53,8 @@ export class TableSet {
     readonly members: Member[],
     readonly database: DatabaseHandle,
     readonly catalog: Catalog,
+    /** A write to one row may change another, which has been compared already. */
+    readonly changesItself: boolean,
   ) {}
 
   /** @param followsKeys false if nothing will be written, so the order is of no account. */
@@ -60,26 +67,33 @@ export class TableSet {
         members.filter(({ table }) => table === link.parent).map((parent) => ({ link, parent })),
       );
     }
+    for (const member of followsKeys ? members : [])
+      member.hasOtherSelections = (await selectionsOf(member.pair, context)).others;
     const ordered = inOrder(members);
     for (const [place, member] of ordered.entries()) {
       const ahead = member.parents.filter(({ parent }) => ordered.indexOf(parent) >= place);
       member.deferrable = [...new Set(ahead.flatMap(({ link }) => nullableFields(member, link)))];
     }
-    return new TableSet(ordered, database, catalog);
+    const changesItself =
+      followsKeys && (members.some(hasCascadingUpdates) || (await hasReachingTriggers(members, context)));
+    return new TableSet(ordered, database, catalog, changesItself);
   }
 
   memberOf(table: Table): Member | undefined {
     return this.members.find((member) => member.table === table);
   }
+}
 
-  /** An update of one row may change another, which has been compared already. */
-  get hasCascadingUpdates(): boolean {
-    const isOnKey = (link: Link, { pair }: Member) =>
-      link.refersTo.every((column) => pair.key.some(({ copy }) => copy === column));
-    return this.members.some(({ parents }) =>
-      parents.some(({ link, parent }) => link.onUpdate !== "restrict" && !isOnKey(link, parent)),
-    );
-  }
+function hasCascadingUpdates({ parents }: Member): boolean {
+  const isOnKey = (link: Link, { pair }: Member) =>
+    link.refersTo.every((column) => pair.key.some(({ copy }) => copy === column));
+  return parents.some(({ link, parent }) => link.onUpdate !== "restrict" && !isOnKey(link, parent));
+}
+
+async function hasReachingTriggers(members: Member[], context: Context): Promise<boolean> {
+  const tables = members.map(({ table }) => table);
+  const fired = await triggersFiredBy((members[0] as Member).pair.copy.walked, tables, context);
+  return fired.some(({ words }) => !words || tables.some(({ name }) => hasName(words, name)));
 }
 
 function nullableFields({ pair }: Member, { on }: Link): Field[] {

@@ -30,12 +30,16 @@ export type TableWalk = z.output<typeof walkSchema>;
  * The counts travel in the cursor, so a step that runs twice counts once. The phases are:
  * - `check`, for a sync: whether the copies' types hold the values.
  * - `find`: each table is walked. What can be written at once is, and the rest goes to the backlog, as every deletion does.
+ * - `count`: the deletions of all tables are held to `maxDeleted`, before any is made.
  * - `retry` and `untangle`, in turn: each goes through the backlog, row by row or in groups, and leaves a new one.
  * - `report`: what is left is listed.
  * - `verdict`: a step of its own, so that the result and the list are stored before the task can fail.
  */
 export const runSchema = z.object({
-  phase: z.enum(["check", "find", "retry", "untangle", "report", "verdict"]),
+  phase: z.enum(["check", "find", "count", "retry", "untangle", "report", "verdict"]),
+  /** A run may go over its tables more than once. How many rows had been changed when this round began. */
+  round: z.int(),
+  changedBefore: z.int(),
   table: z.int(),
   walk: walkSchema.optional(),
   tallies: z.array(tallySchema),
@@ -55,6 +59,7 @@ export const EMPTY: BacklogMark = { top: null, count: 0 };
 
 export const newRun = (tables: number): Run => ({
   ...{ phase: "find", table: 0, waiting: EMPTY, taking: EMPTY, passes: 0, hasMoved: false, listed: 0, unmended: 0 },
+  ...{ round: 1, changedBefore: 0 },
   tallies: Array.from({ length: tables }, () => ({ found: { missing: 0, extra: 0, different: 0 } })),
 });
 

@@ -1,11 +1,12 @@
 import type { Changes } from "../changes.js";
 import type { Sought } from "../compared-table.js";
 import { BEGINNING, walkOn } from "../comparison-walk.js";
+import { selectionsOf } from "../copy-notes.js";
 import { confirmed, describe } from "../differences.js";
 import { digestOn, hasIntegerKey } from "../key-digests.js";
 import type { Member } from "../mend/table-set.js";
 import type { TableWalk } from "./cursor.js";
-import { beginPass } from "./settling.js";
+import { countDeletions } from "./settling.js";
 import type { Step } from "./step.js";
 
 export const BY_ROWS: TableWalk = { by: "rows", place: BEGINNING };
@@ -69,12 +70,18 @@ async function examine(step: Step, member: Member, suspects: Sought[], then: "me
   }
 }
 
-/** After a table's walk. Nothing is deleted until the extra rows of every table have been counted. */
+/** Before a table's walk. */
+export async function beginTable(step: Step, member: Member): Promise<void> {
+  if (!step.goal.mender) return;
+  await step.rowsInCopy(member);
+  await (await selectionsOf(member.pair, step.context)).noteOwn();
+}
+
+/** After a table's walk. */
 export async function goToNextTable(step: Step): Promise<void> {
   const { run, goal } = step;
   if (++run.table < goal.set.members.length) return;
-  for (const member of goal.mender ? goal.set.members : [])
-    await step.requireToDelete(member, step.roundOf(member).extras);
   await step.store();
-  beginPass(step, "retry");
+  if (goal.mender && run.waiting.count > 0) run.phase = "count";
+  else await countDeletions(step);
 }

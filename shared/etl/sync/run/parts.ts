@@ -6,8 +6,8 @@ import { tableSource } from "../../tables/source.js";
 import type { TableSet } from "../mend/table-set.js";
 import type { PairOptions } from "../table-pair.js";
 import { hasBeenJudged } from "./backlog.js";
-import { newRun, type Run } from "./cursor.js";
-import { BY_ROWS, findIn, goToNextTable } from "./finding.js";
+import { newRun, type Run, sumOf, totalOf } from "./cursor.js";
+import { BY_ROWS, beginTable, findIn, goToNextTable } from "./finding.js";
 import { settle } from "./settling.js";
 import { Step } from "./step.js";
 
@@ -33,13 +33,31 @@ export function countRows(tables: readonly PairOptions[]): Pick<Steps, "count"> 
 
 /** A step of a run that compares every row. */
 export async function compareOn(step: Step): Promise<void> {
-  const { run, goal } = step;
+  const { run } = step;
   if (run.phase !== "find") return settle(step);
   const member = step.memberAt(run.table);
-  if (goal.mender) await step.rowsInCopy(member);
+  if (!run.walk) await beginTable(step, member);
   run.walk = await findIn(step, member, run.walk ?? BY_ROWS);
   if (!run.walk) await goToNextTable(step);
   await step.store();
+}
+
+/** Each round has less to do than the last, but a source that is being written always leaves some. */
+const MOST_ROUNDS = 3;
+
+/**
+ * Once a round has ended, begins another if that is due, and says so. The first tables of several are old by the time
+ * that the last is done. And a copy that changes itself needs a second look even if a crash has lost the counts.
+ */
+export function goRoundAgain({ run, goal: { set }, context }: Step): boolean {
+  const changed = sumOf(totalOf(run));
+  const isDue = set.changesItself
+    ? (run.round === 1 || changed > run.changedBefore) && run.unmended <= context.maxRejected
+    : set.members.length > 1 && changed > run.changedBefore && run.unmended === 0;
+  if (run.phase !== "verdict" || !isDue || run.round === MOST_ROUNDS) return false;
+  const tallies = run.tallies.map(({ found }) => ({ found }));
+  Object.assign(run, newRun(0), { tallies, round: run.round + 1, changedBefore: changed, listed: run.listed });
+  return true;
 }
 
 /** Compares, and tells up to `wanted` of the changes that a mend would make. */

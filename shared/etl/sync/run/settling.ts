@@ -1,5 +1,6 @@
 import { bytesOf } from "../../../basics/bytes.js";
 import { groupBy } from "../../../basics/collections.js";
+import { RefusedDeletion } from "../copy-notes.js";
 import { confirmed } from "../differences.js";
 import { findAwaited, nameOf } from "../mend/awaited.js";
 import { knotsOf, waitsIn } from "../mend/constraints.js";
@@ -17,7 +18,7 @@ const SLOW_PROGRESS = 0.9;
 const MOST_PASSES = 200;
 
 /** Goes on to that phase, with the backlog that has been filled. */
-export function beginPass({ run }: Step, phase: Run["phase"]): void {
+function beginPass({ run }: Step, phase: Run["phase"]): void {
   Object.assign(run, {
     phase: run.waiting.count === 0 ? "verdict" : phase,
     taking: run.waiting,
@@ -27,10 +28,18 @@ export function beginPass({ run }: Step, phase: Run["phase"]): void {
   if (phase === "retry") run.hasMoved = false;
 }
 
+export async function countDeletions(step: Step): Promise<void> {
+  const members = step.goal.mender ? step.goal.set.members : [];
+  for (const member of members) await step.requireToDelete(member, step.roundOf(member).extras);
+  for (const { pair } of members) await new RefusedDeletion(pair, step.context).forget();
+  beginPass(step, "retry");
+}
+
 /** Takes one step through the backlog. */
 export async function settle(step: Step): Promise<void> {
   const { run, context } = step;
   const { phase } = run;
+  if (phase === "count") return countDeletions(step);
   const { entries, rest } = await popped(run.taking, phase === "untangle" ? TOGETHER.keys : context.limit, context);
   run.taking = rest;
   await (phase === "retry" ? retry : phase === "untangle" ? untangle : report)(step, entries);

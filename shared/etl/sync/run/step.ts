@@ -5,6 +5,7 @@ import type { Row } from "../../../database/driver.js";
 import type { MaxChanged } from "../../../processor/max-changed.js";
 import type { Rejection } from "../../../processor/parts.js";
 import type { StepContext } from "../../../processor/steps.js";
+import { RefusedDeletion } from "../copy-notes.js";
 import { describe } from "../differences.js";
 import type { Mender } from "../mend/mender.js";
 import type { Member, Repair, TableSet } from "../mend/table-set.js";
@@ -68,10 +69,13 @@ export class Step {
   async requireToDelete(member: Member, going: number, more = 0): Promise<void> {
     if (going === 0) return;
     const { deleted } = this.roundOf(member);
-    const rows = (await this.rowsInCopy(member)) + more;
+    const refused = new RefusedDeletion(member.pair, this.context);
+    const before = Math.min(await this.rowsInCopy(member), await refused.rowsThen());
+    const rows = before + more;
     const earlier = this.tallyOf(member).found.extra - deleted;
     const refusal = await refusalToDelete(this.goal.maxDeleted, { table: member.table.name, rows, going, earlier });
     const done = totalDeleted(this.run) === 0 ? "Nothing was deleted. " : "";
+    if (refusal && before > 0) await refused.note(before);
     if (refusal) throw await judged(done + refusal, "maxDeleted", this.context);
   }
 

@@ -49,10 +49,22 @@ async function indexesOf(ask: Ask, table: Table): Promise<Index[]> {
 }
 
 export const copying: Copying = {
-  listTables: `SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' ORDER BY name`,
+  listTables: `SELECT name, type = 'virtual' AS isVirtual FROM pragma_table_list
+    WHERE schema = 'main' AND type IN ('table', 'virtual') AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' ORDER BY name`,
   nameInstance: "SELECT file FROM pragma_database_list WHERE name = 'main'",
   indexesOf,
   hasChecks: async (ask, table) => /\bCHECK\s*\(/i.test(await definitionOf(ask, table)),
+
+  /** No pragma tells it, but a union drops duplicates by that of its first column. */
+  async collationOf(ask, { quoted }, column) {
+    for (const [collation, twin] of Object.entries({ NOCASE: "A", RTRIM: "a " }))
+      if (
+        (await ask(`SELECT ${column.quoted} FROM ${quoted} WHERE 0 UNION SELECT 'a' UNION SELECT '${twin}'`)).length ===
+        1
+      )
+        return collation;
+    return undefined;
+  },
 
   /** Only AUTOINCREMENT remembers the numbers of rows that have been deleted. */
   async counterOf(ask, table) {

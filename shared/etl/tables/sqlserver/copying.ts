@@ -13,10 +13,12 @@ const INDEXES = `
   ORDER BY i.index_id, c.key_ordinal`;
 
 const COUNTER = `
-  SELECT CAST(last_value AS varchar(40)) AS Latest, CAST(seed_value AS varchar(40)) AS Seed, CAST(increment_value AS varchar(40)) AS Step
-  FROM sys.identity_columns WHERE object_id = OBJECT_ID(@spillway_table)`;
+  SELECT CAST(IDENT_CURRENT(@spillway_table) AS varchar(40)) AS Latest, CAST(IDENT_SEED(@spillway_table) AS varchar(40)) AS Seed,
+    CAST(IDENT_INCR(@spillway_table) AS varchar(40)) AS Step`;
 
 const [CLUSTERED, NONCLUSTERED] = [1, 2];
+
+const literal = (text: string) => `${/^[ -~]*$/.test(text) ? "" : "N"}'${text.replaceAll("'", "''")}'`;
 
 async function indexesOf(ask: Ask, table: Table): Promise<Index[]> {
   const rows = await ask(INDEXES, { spillway_table: table.quoted });
@@ -62,20 +64,21 @@ export const copying: Copying = {
     return (await ask(sql, { spillway_table: quoted })).length > 0;
   },
 
-  async counterOf(ask, { quoted }) {
-    const [row] = await ask(COUNTER, { spillway_table: quoted });
-    const whole = (text: unknown) => BigInt(String(text));
-    return (
-      row && {
-        last: row.Latest === null ? undefined : whole(row.Latest),
-        first: whole(row.Seed),
-        step: whole(row.Step),
-        isMovable: true,
-      }
-    );
+  collationOf: async (_, __, { collation }) => collation,
+
+  async counterOf(ask, { quoted, columns }) {
+    const [row] = columns.some(({ identity }) => identity) ? await ask(COUNTER, { spillway_table: quoted }) : [];
+    // They are NULL for a login that may not see the table's definition.
+    if (!row || row.Latest === null) return undefined;
+    const [last, first, step] = [row.Latest, row.Seed, row.Step].map((text) => BigInt(String(text))) as [
+      bigint,
+      bigint,
+      bigint,
+    ];
+    return { last, first, step, isMovable: true };
   },
 
-  /** A table that has never had a row gives the new value itself first, and any other the one after it. */
-  moveCounter: ({ quoted }, counter, last) =>
-    `DBCC CHECKIDENT (N'${quoted.replaceAll("'", "''")}', RESEED, ${counter.last === undefined ? last + counter.step : last}) WITH NO_INFOMSGS`,
+  /** One further than needed, since a table that has never had a row gives the new value itself first. */
+  moveCounter: ({ quoted }, { step }, last) =>
+    `DBCC CHECKIDENT (${literal(quoted)}, RESEED, ${last + step}) WITH NO_INFOMSGS`,
 };
