@@ -1,4 +1,4 @@
-import { counted, inBytes, printable, shorten } from "../shared/basics/text.js";
+import { counted, inBytes, printable, shorten, shortenInside } from "../shared/basics/text.js";
 import type { TaskView } from "../shared/queue/view.js";
 import { loggerFrom } from "../shared/reporting/logging.js";
 import { withRetryFlags } from "./flags.js";
@@ -36,20 +36,28 @@ function progressOf({ readCount, totalCount }: TaskView): string {
 }
 
 export function sayTasks(tasks: TaskView[]): void {
-  const why = ({ state, lastError, reason, result }: TaskView) =>
-    (state === "failed" && lastError && withRetryFlags(lastError)) ||
-    reason ||
-    (result === null ? "" : JSON.stringify(result));
+  const why = ({ state, lastError, reason }: TaskView) => {
+    const error = (state === "failed" || state === "cancelled") && lastError && withRetryFlags(lastError);
+    return state === "failed" ? error || reason : [reason, error].filter(Boolean).join(" ");
+  };
+  const titleOf = ({ name, title, recordType, partitionOf, partition }: TaskView) =>
+    partitionOf
+      ? `(partition) ${JSON.stringify(partition)}`
+      : [name, title !== recordType && title].filter(Boolean).join(": ");
   sayTable([
-    ["ID", "TYPE", "NAME", "STATE", "READ", "ATTEMPTS", "WHY"],
+    ["ID", "TYPE", "TITLE", "STATE", "READ", "ATTEMPTS", "DETAILS"],
     ...tasks.map((task) => [
       task.id,
       shorten(task.recordType, 40),
-      shorten(task.name ?? (task.partitionOf ? `(partition) ${JSON.stringify(task.partition)}` : ""), 70),
+      shortenInside(titleOf(task), 70),
       task.state,
       progressOf(task),
       `${task.attempts}/${task.maxAttempts}`,
-      shorten(why(task), 140),
+      shorten(
+        [task.summary, why(task)].filter(Boolean).join(" ") ||
+          (task.result === null ? "" : JSON.stringify(task.result)),
+        160,
+      ),
     ]),
   ]);
 }
@@ -63,6 +71,7 @@ export function sayTask(task: TaskView): void {
       .join(", ") || null;
   const fields = {
     Task: task.id,
+    Title: task.title === task.recordType ? null : task.title,
     Type: task.recordType,
     State: task.state,
     Reason: task.reason,
@@ -70,7 +79,8 @@ export function sayTask(task: TaskView): void {
     Parameters: task.parameters === null ? null : JSON.stringify(task.parameters),
     "Exclusive key": task.exclusiveKey || null,
     Result: task.result === null ? null : JSON.stringify(task.result),
-    Records: `${progressOf(task)} read, ${digits(task.completedCount)} written, ${digits(task.rejectedCount)} rejected, ${digits(task.droppedCount)} dropped`,
+    Read: progressOf(task),
+    Summary: task.summary,
     Undo: task.undo && `${counted(task.undo.rows, "row")}, ${inBytes(task.undo.bytes)}, until ${task.undo.until}`,
     Attempts: `${task.attempts} of ${task.maxAttempts}${task.crashes > 0 ? `; crashes in a row: ${task.crashes}` : ""}`,
     Tuned: listed(task.tuning, (name, value) => value !== null && `${name} ${value}`),
@@ -89,6 +99,13 @@ export function sayTask(task: TaskView): void {
     Finished: task.finishedAt,
   };
   sayTable(Object.entries(fields).flatMap(([label, value]) => (value === null ? [] : [[label, value]])));
+  for (const frame of (task.state !== "completed" && lastError?.stack?.split("\n")) || []) say(`  ${frame}`);
+}
+
+/** The end of a command that has run a task. */
+export function sayOutcome(task: TaskView, json: boolean | undefined): void {
+  if (json) sayJson(task);
+  else if (task.summary) say(task.summary);
 }
 
 /** The library's log, for commands that run tasks. */

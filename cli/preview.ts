@@ -66,9 +66,11 @@ function asTable(changes: Preview["changes"]): string[][] | undefined {
   ];
 }
 
+export const willAsk = ({ yes }: { yes?: boolean | undefined }) => !yes && process.stdin.isTTY && process.stderr.isTTY;
+
 /** At a terminal, throws unless the answer is yes. With none, it never asks. */
-export async function askToGoOn({ yes }: { yes?: boolean | undefined }): Promise<void> {
-  if (yes || !process.stdin.isTTY || !process.stderr.isTTY) return;
+export async function askToGoOn(flags: { yes?: boolean | undefined }): Promise<void> {
+  if (!willAsk(flags)) return;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new AbortController();
   terminal.once("close", () => closed.abort());

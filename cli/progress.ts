@@ -25,6 +25,7 @@ function asOneTask({ state, tasks }: Watched): TaskSample & { totalCount: number
     readCount: sum((task) => task.readCount),
     totalCount: sum((task) => Math.max(task.readCount, task.state === "completed" ? 0 : (task.totalCount ?? 0))),
     checkpointAt: checkpoints.sort().at(-1) ?? null,
+    dueAt: tasks.length === 1 ? (tasks[0]?.dueAt ?? null) : null,
     attempts: sum((task) => task.attempts),
     tuning: tasks.map((task) => task.tuning),
   };

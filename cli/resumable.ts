@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { ChangedFact } from "../shared/basics/errors.js";
-import { hasCode, invalid, SpillwayError } from "../shared/basics/errors.js";
+import { FINAL_CODES, hasCode, invalid, SpillwayError } from "../shared/basics/errors.js";
 import { counted } from "../shared/basics/text.js";
 import type { Database } from "../shared/database/database.js";
 import { describeChanges, requireSameTask, TaskChanged } from "../shared/pipeline/identity.js";
@@ -147,11 +147,17 @@ export class ResumableCommand {
   /** Says what is left to do, and sets the exit code. */
   explainEnd(task: TaskView): void {
     const { id, state, rejectedCount, lastError, reason } = task;
-    if (rejectedCount > 0) remark(`To see what was rejected: spillway rejected ${id}`);
+    if (
+      rejectedCount > 0 ||
+      (state === "failed" && lastError?.kind === "record" && lastError.options.includes("maxRejected"))
+    )
+      remark(`To see what was rejected: spillway rejected ${id}`);
     if (state === "completed") return;
     const why = state === "failed" && lastError ? withFlags(lastError) : reason;
     remark(hasEnded(task) ? `The ${this.job.command} failed. ${why}` : `The ${this.job.command} was interrupted.`);
-    remark(`Running the command again ${this.job.startsAnew ? "starts it over" : `resumes task ${id}`}.`);
+    const isRefusal = state === "failed" && lastError?.code && FINAL_CODES.includes(lastError.code);
+    if (isRefusal) remark(`Its task is ${id}.`);
+    else remark(`Running the command again ${this.job.startsAnew ? "starts it over" : `resumes task ${id}`}.`);
     process.exitCode = hasEnded(task) ? EXIT.failed : EXIT.interrupted;
   }
 

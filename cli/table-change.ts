@@ -39,6 +39,7 @@ export async function changeJob(given: TableChange, options: ChangeOptions, data
     command,
     processor: defineProcessor({
       recordType,
+      title: `${given.command === "backfill" ? `Update ${table}: ${given.set}` : `Delete from ${table}`}${where ? ` where ${where}` : ""}`,
       steps({ parameters }) {
         const common = { table, key, maxChanged, undo: Object(parameters).undo === true };
         return given.command === "backfill"

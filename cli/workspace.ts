@@ -4,6 +4,7 @@ import { pathToFileURL } from "node:url";
 import { type Command, type CommandOptions, InvalidArgumentError, Option } from "commander";
 import ownProcessors, {
   migrations as ownMigrations,
+  onFailure as ownOnFailure,
   workflows as ownWorkflows,
 } from "../functions/processors/index.js";
 import { hasCode, invalid, messageOf, SpillwayError } from "../shared/basics/errors.js";
@@ -12,7 +13,7 @@ import { createDatabase, sqlitePathOf } from "../shared/database/open.js";
 import type { Context } from "../shared/processor/context.js";
 import type { MaxChanged } from "../shared/processor/max-changed.js";
 import { maxChangedSchema } from "../shared/processor/max-changed.js";
-import { createQueue, type Queue, type QueueOptions } from "../shared/queue/queue.js";
+import { createQueue, type Queue, type QueueOptions, runtimeOf } from "../shared/queue/queue.js";
 import type { Logger } from "../shared/reporting/logging.js";
 import { readSettings, type Settings } from "../shared/settings/settings.js";
 import { migrate } from "../shared/store/schema.js";
@@ -61,13 +62,13 @@ export function positiveNumber(text: string): number {
 
 export const listOf = (text: string | undefined) => text?.split(",").map((name) => name.trim());
 
-/** The module's default export is its processors. It may export `workflows` and `migrations` too. */
+/** The module's default export is its processors. It may export `workflows`, `migrations` and `onFailure` too. */
 export async function loadProcessors(
   file: string | undefined,
-): Promise<Pick<QueueOptions, "processors" | "workflows" | "migrations">> {
+): Promise<Pick<QueueOptions, "processors" | "workflows" | "migrations" | "onFailure">> {
   // A gate must not pass because the module was not named, and this package's own list is empty.
   const migrations = ownMigrations.length > 0 ? ownMigrations : undefined;
-  if (!file) return { processors: ownProcessors, workflows: ownWorkflows, migrations };
+  if (!file) return { processors: ownProcessors, workflows: ownWorkflows, migrations, onFailure: ownOnFailure };
   const imported = await import(pathToFileURL(resolve(file)).href).catch((error) => {
     throw invalid("--processors", `Cannot load ${file}. ${messageOf(error)}`);
   });
@@ -76,7 +77,7 @@ export async function loadProcessors(
   const { default: processors = loaded.migrations && [] } = loaded;
   if (!Array.isArray(processors))
     throw invalid("--processors", `The default export of ${file} must be an array of processors`);
-  return { processors, workflows: loaded.workflows, migrations: loaded.migrations };
+  return { processors, workflows: loaded.workflows, migrations: loaded.migrations, onFailure: loaded.onFailure };
 }
 
 export function isNewSqliteFile({ connectionString }: Settings): boolean {
@@ -114,9 +115,11 @@ export async function withQueue<Result>(
 ) {
   const settings = readSettings();
   const loaded = await loadProcessors(options.processors);
-  return withDatabase(settings, "refuse", (database) =>
-    work(createQueue({ ...settings, database, ...loaded, logger })),
-  ).catch((error) => {
+  return withDatabase(settings, "refuse", (database) => {
+    const queue = createQueue({ ...settings, database, ...loaded, logger });
+    runtimeOf(queue).registry.isPartial = !options.processors;
+    return work(queue);
+  }).catch((error) => {
     if (!options.processors && hasCode(error, "unknown-record-type"))
       error.message += " To use your own processors, name their module in --processors or SPILLWAY_PROCESSORS.";
     throw error;

@@ -1,4 +1,4 @@
-import processors, { migrations, workflows } from "./processors/index.js";
+import processors, { migrations, onFailure, workflows } from "./processors/index.js";
 import { registerFunctions } from "./register.js";
 
-registerFunctions({ processors, workflows, migrations });
+registerFunctions({ processors, workflows, migrations, onFailure });

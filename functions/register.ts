@@ -29,6 +29,7 @@ export function registerFunctions({
   processors,
   workflows,
   migrations,
+  onFailure,
   logger,
   telemetry,
   credential,
@@ -44,7 +45,16 @@ export function registerFunctions({
   refuseSqliteOnAzure(settings.connectionString, environment);
   const client = telemetry ?? applicationInsights(environment, credential);
   const database = createDatabase(settings.connectionString, { credential });
-  const queue = createQueue({ ...settings, database, processors, workflows, migrations, logger, telemetry: client });
+  const queue = createQueue({
+    ...settings,
+    database,
+    processors,
+    workflows,
+    migrations,
+    onFailure,
+    logger,
+    telemetry: client,
+  });
   requireDrainToFit(queue, environment);
 
   const { wakeUpQueueName: queueName, maxWakeUps: most } = settings;

@@ -22,6 +22,7 @@ const LAYERS = [
   ...["watch", "sync", "undo", "ranges", "exports", "formats", "files", "throttles", "tables", "values", "parts"].map(
     (name) => `shared/etl/${name}/`,
   ),
+  "shared/alerts/",
   "shared/processor/",
   "shared/database/",
   "shared/graph/",

@@ -1,6 +1,7 @@
 // Declarations here and in the SQL Server driver need it, and the tsconfig of `func init` asks for less.
 /// <reference lib="es2022" preserve="true" />
 
+export { type WebhookOptions, webhook } from "./alerts/webhook.js";
 export {
   type ChangedFact,
   type ErrorCode,
@@ -46,10 +47,12 @@ export { type AzureSqlLoadOptions, azureSqlLoad } from "./etl/throttles/azure-sq
 export type { BlobContainer } from "./etl/watch/container.js";
 export { type WatchedFile, type WatchFilesOptions, watchFiles } from "./etl/watch/watch-files.js";
 export type { Preview } from "./pipeline/preview.js";
-export type { Context, Failure, FollowUpOptions, Ledger } from "./processor/context.js";
+export type { Context, FollowUpOptions, Ledger } from "./processor/context.js";
 export { defineProcessor } from "./processor/define.js";
+export type { Failure, FailureKind } from "./processor/failure.js";
 export type { KeptEntry, KeptRows } from "./processor/kept-rows.js";
 export type {
+  CountWords,
   Destination,
   Facts,
   FinishContext,
@@ -89,6 +92,7 @@ export type {
   TableChange,
 } from "./processor/steps.js";
 export type { Pool, Processor, ProcessorDefinition, TransientRetry } from "./processor/types.js";
+export type { BulkOptions } from "./queue/bulk.js";
 export type { DeliveryOptions, EnqueueOptions, ListedOptions } from "./queue/enqueue.js";
 export type { ListOptions, PageOptions } from "./queue/lookups.js";
 export {
@@ -105,6 +109,7 @@ export type { RetryOptions } from "./queue/retry.js";
 export type { StateListOptions } from "./queue/saved-states.js";
 export type { TuneOptions } from "./queue/tune.js";
 export type {
+  BulkResult,
   MigrationList,
   MigrationView,
   Paged,

@@ -3,13 +3,11 @@ import { invalid } from "../../shared/basics/errors.js";
 import { counted } from "../../shared/basics/text.js";
 import { ignore } from "../../shared/basics/waiting.js";
 import { LOAD_ADVICE, readLoad } from "../../shared/etl/throttles/azure-sql-load.js";
-import type { TablesResult } from "../../shared/pipeline/tally.js";
-import type { TaskView } from "../../shared/queue/view.js";
 import { readSettings } from "../../shared/settings/settings.js";
 import { planChange } from "../change-plan.js";
 import { EXIT } from "../exit.js";
 import { asBadArguments } from "../flags.js";
-import { digits, remark, say, sayJson } from "../output.js";
+import { remark, sayOutcome } from "../output.js";
 import { askToGoOn, printPlan, sayPreview } from "../preview.js";
 import { conflict, ResumableCommand, withResumeFlags } from "../resumable.js";
 import type { ChangeOptions, TableChange } from "../table-change.js";
@@ -102,27 +100,9 @@ async function run(change: TableChange, options: Options): Promise<void> {
           "To run it over the whole table once more, add --again.",
       );
     }
-    report(change, task, options.json);
+    sayOutcome(task, options.json);
     resumable.explainEnd(task);
     if (task.undo?.rows) remark(`To put it back: spillway undo ${task.id}`);
     if (Object(task.result).conflicts > 0) process.exitCode = EXIT.failed;
   });
-}
-
-const DONE = { update: "updated", delete: "deleted", insert: "inserted", archive: "archived" };
-
-function report({ command }: TableChange, task: TaskView, json: boolean | undefined): void {
-  if (json) {
-    sayJson(task);
-    return;
-  }
-  const { readCount, completedCount, rejectedCount } = task;
-  const { tables = [], conflicts }: Partial<TablesResult> = Object(task.result);
-  const done = `${digits(completedCount)} ${command === "purge" ? "deleted" : "changed"}`;
-  say(`${digits(readCount)} walked: ${done}, ${digits(rejectedCount)} rejected.`);
-  for (const { table, action, rows } of tables.slice(1)) say(`${table}: ${digits(rows)} ${DONE[action]}.`);
-  if (conflicts)
-    say(
-      `${counted(conflicts, "row")} had changed since being chosen, and ${conflicts === 1 ? "was" : "were"} left alone.`,
-    );
 }

@@ -3,11 +3,12 @@ import { invalid } from "../../shared/basics/errors.js";
 import { counted } from "../../shared/basics/text.js";
 import type { Queue } from "../../shared/queue/queue.js";
 import type { Action } from "../../shared/store/states.js";
+import { actOnAll, type BulkFlags, withFilterFlags } from "../bulk.js";
 import { follow, lookUp, present } from "../follow.js";
 import { say, sayJson } from "../output.js";
 import { type CommonOptions, queueCommand, withQueue } from "../workspace.js";
 
-interface Options extends CommonOptions {
+interface Options extends CommonOptions, BulkFlags {
   cursor?: string;
   fromStart?: boolean;
   acceptChange?: boolean;
@@ -25,9 +26,21 @@ const DESCRIPTIONS: Record<Action, string> = {
 
 export function addControls(program: Command): void {
   for (const [action, description] of Object.entries(DESCRIPTIONS) as [Action, string][]) {
-    const command = queueCommand(program, action, description, [`${action} $ID`])
-      .argument("<id>", "of a task, or of a workflow for each of its tasks that allows it")
-      .action((id: string, options: Options) => withQueue(options, (queue) => act(queue, action, id, options)));
+    const takesFilter = action === "retry" || action === "cancel";
+    const examples = [`${action} $ID`, ...(takesFilter ? [`${action} --state failed --record-type Orders`] : [])];
+    const command = queueCommand(program, action, description, examples)
+      .argument(takesFilter ? "[id]" : "<id>", "of a task, or of a workflow for each of its tasks that allows it")
+      .action((id: string | undefined, options: Options) => {
+        if (takesFilter) requireIdOrFilter(id, options);
+        return withQueue(options, (queue) =>
+          id === undefined ? actOnAll(queue, action as "retry" | "cancel", options) : act(queue, action, id, options),
+        );
+      });
+    if (takesFilter) {
+      withFilterFlags(command)
+        .option("--preview", "with a filter, only count the tasks")
+        .option("--yes", "with a filter, go ahead without asking");
+    }
     if (action === "retry") {
       command
         .option("--cursor <cursor>", "start from this cursor instead of the checkpoint")
@@ -37,6 +50,15 @@ export function addControls(program: Command): void {
     }
     if (action === "retry" || action === "resume") command.option("--wait", "show progress until it ends");
   }
+}
+
+function requireIdOrFilter(id: string | undefined, options: Options): void {
+  const { state, recordType, search, preview, cursor, fromStart, acceptChange, repeatWrites, wait } = options;
+  if ((id === undefined) === ((state ?? recordType ?? search) === undefined))
+    throw invalid("", "Give either an id, or a filter: --state, --record-type or --search.");
+  if (id !== undefined && preview) throw invalid("--preview", "It goes with a filter");
+  if (id === undefined && (cursor !== undefined || fromStart || acceptChange || repeatWrites || wait))
+    throw invalid("", "With a filter, each task goes on from its checkpoint. The other options need an id.");
 }
 
 async function act(

@@ -1,12 +1,11 @@
 import { type Command, Option } from "commander";
 import { invalid } from "../../shared/basics/errors.js";
-import { counted } from "../../shared/basics/text.js";
 import { WRITTEN_FORMATS } from "../../shared/etl/formats/formats.js";
 import type { TaskView } from "../../shared/queue/view.js";
 import { readSettings } from "../../shared/settings/settings.js";
 import { type ExportOptions, exportJob } from "../export/export-job.js";
 import { asBadArguments, namedType } from "../flags.js";
-import { say, sayJson } from "../output.js";
+import { sayOutcome } from "../output.js";
 import { ResumableCommand, withResumeFlags } from "../resumable.js";
 import { positiveNumber, withDatabase, withExamples } from "../workspace.js";
 
@@ -42,9 +41,7 @@ async function run(table: string | undefined, options: ExportOptions): Promise<v
     const job = await exportJob(table, options, database, settings).catch(asBadArguments);
     const resumable = new ResumableCommand(job, settings, database);
     const task = (await resumable.run(options).finally(job.close)).task as TaskView;
-    const rows = counted(task.completedCount, "row");
-    if (options.json) sayJson(task);
-    else say(task.state === "completed" ? `${rows} written to ${options.to}.` : `${rows} saved so far.`);
+    sayOutcome(task, options.json);
     resumable.explainEnd(task);
   });
 }

@@ -10,6 +10,9 @@ interface Options extends CommonOptions {
   set?: string;
   reset?: boolean;
   after?: string;
+  search?: string;
+  state?: "failing" | "held";
+  savedBefore?: string;
 }
 
 export function addState(program: Command): void {
@@ -21,6 +24,9 @@ export function addState(program: Command): void {
     .argument("[key]")
     .option("--set <json>", "replace it")
     .addOption(new Option("--reset", "forget it, so that the next run starts from nothing").conflicts("set"))
+    .option("--search <text>", "only those with this in their record type or key")
+    .addOption(new Option("--state <state>", "only keys whose last task is so").choices(["failing", "held"]))
+    .option("--saved-before <time>", "only those that are older, such as 2026-01-31T09:00:00Z")
     .option("--after <next>", "go on from an earlier page")
     .action((recordType: string | undefined, key: string | undefined, options: Options) =>
       withQueue(options, async (queue) => {
@@ -45,16 +51,18 @@ export function addState(program: Command): void {
     );
 }
 
-async function list(queue: Queue, recordType: string | undefined, { after, json }: Options): Promise<void> {
-  const page = await queue.listStates({ recordType, after });
+async function list(queue: Queue, recordType: string | undefined, options: Options): Promise<void> {
+  const { after, search, state, savedBefore, json } = options;
+  const page = await queue.listStates({ recordType, after, search, state, savedBefore });
   if (json) return sayJson(page);
-  const rows = page.items.map(({ recordType, key, savedAt, value }) => [
+  const rows = page.items.map(({ recordType, key, savedAt, value, state, taskId }) => [
     recordType,
     key,
-    savedAt,
+    savedAt ?? "never",
+    state ? `${state} ${taskId}` : "",
     shorten(JSON.stringify(value), 140),
   ]);
-  if (rows.length === 0) say("Nothing is saved.");
-  else sayTable([["TYPE", "KEY", "SAVED", "STATE"], ...rows]);
+  if (rows.length === 0) say(search || state || savedBefore ? "No key matches." : "Nothing is saved.");
+  else sayTable([["TYPE", "KEY", "SAVED", "LAST TASK", "VALUE"], ...rows]);
   if (page.next) remark(`There are more: add --after ${page.next}`);
 }

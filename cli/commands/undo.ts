@@ -1,10 +1,9 @@
 import type { Command } from "commander";
-import { counted } from "../../shared/basics/text.js";
 import { createQueue } from "../../shared/queue/queue.js";
 import { readSettings } from "../../shared/settings/settings.js";
 import type { UndoResult } from "../../shared/store/statements/undos.js";
 import { EXIT } from "../exit.js";
-import { digits, quietLogger, remark, say, sayJson } from "../output.js";
+import { quietLogger, remark, sayOutcome } from "../output.js";
 import { askToGoOn, printPlan, sayPreview } from "../preview.js";
 import { hasEnded } from "../progress.js";
 import { runToEnd } from "../run-to-end.js";
@@ -39,9 +38,8 @@ async function undo(id: string, options: Options): Promise<void> {
     const undoId = await queue.undo(id);
     if ((await queue.get(undoId))?.state === "paused") await queue.resume(undoId);
     const task = await runToEnd(queue, undoId);
-    const { restored = 0, conflicts = 0 }: Partial<UndoResult> = Object(task.result);
-    if (options.json) sayJson(task);
-    else say(`${digits(restored)} put back, ${counted(conflicts, "conflict")}.`);
+    const { conflicts = 0 }: Partial<UndoResult> = Object(task.result);
+    sayOutcome(task, options.json);
     if (conflicts > 0) remark(`To see the rows that were left as they are: spillway rejected ${undoId}`);
     if (task.state !== "completed") {
       remark(

@@ -3,11 +3,13 @@ import { counted } from "../../shared/basics/text.js";
 import type { Database } from "../../shared/database/database.js";
 import { ownColumnsOf } from "../../shared/etl/tables/create/new-table.js";
 import { dialectOf, findTable, openTable, quoteNewTable } from "../../shared/etl/tables/open.js";
+import { summaryOf } from "../../shared/queue/summary.js";
+import type { TaskView } from "../../shared/queue/view.js";
 import { readSettings, type Settings } from "../../shared/settings/settings.js";
 import type { Receipt } from "../../shared/store/statements/receipts.js";
 import type { Counts } from "../../shared/store/task.js";
 import { asBadArguments, withFlags } from "../flags.js";
-import { digits, remark, say, sayJson } from "../output.js";
+import { remark, say, sayJson } from "../output.js";
 import { ResumableCommand } from "../resumable.js";
 import { outsideAClaim, withDatabase } from "../workspace.js";
 import { createStatementFor } from "./create-table.js";
@@ -92,10 +94,9 @@ async function remarkOnMerged({ completedCount }: Counts, { table }: ImportParam
     );
 }
 
-function report(counts: Counts, json: boolean | undefined): void {
-  const { readCount, completedCount, rejectedCount, droppedCount } = counts;
-  const unmatched = droppedCount > 0 ? `, ${digits(droppedCount)} matched no row` : "";
-  if (json) sayJson({ state: "completed", ...counts });
+/** A receipt outlasts its task, and has only the counts. */
+function report(run: TaskView | Receipt, json: boolean | undefined): void {
+  if (json) sayJson({ state: "completed", ...run });
   else
-    say(`${digits(readCount)} read: ${digits(completedCount)} written, ${digits(rejectedCount)} rejected${unmatched}.`);
+    say(("summary" in run ? run.summary : summaryOf(run, { words: { completed: "written" } }, true)) ?? "0 written.");
 }

@@ -1,11 +1,10 @@
 import { lenientJson } from "../../shared/basics/json.js";
-import { counted } from "../../shared/basics/text.js";
 import { compareTables } from "../../shared/etl/sync/compare-tables.js";
 import { type Comparison, sumOf } from "../../shared/etl/sync/run/cursor.js";
 import { defineProcessor } from "../../shared/processor/define.js";
 import type { TaskView } from "../../shared/queue/view.js";
 import { EXIT } from "../exit.js";
-import { digits, remark, say, sayJson } from "../output.js";
+import { remark, say, sayJson } from "../output.js";
 import { ResumableCommand } from "../resumable.js";
 import { type TwoDatabaseFlags, withTwoDatabases } from "./two-databases.js";
 
@@ -30,9 +29,7 @@ export function runCompare(names: string[], flags: TwoDatabaseFlags): Promise<vo
       found[table] = result;
       if (sumOf(result) > 0) process.exitCode = EXIT.failed;
       if (flags.json) continue;
-      const { missing, extra, different } = result;
-      const differences = `${digits(missing)} missing, ${digits(extra)} extra, ${digits(different)} different`;
-      say(`${table}: ${sumOf(result) === 0 ? `equal, in ${counted(task.readCount, "row")}` : differences}.`);
+      say(`${table}: ${task.summary}`);
       const { items } = await resumable.queue.rejected(task.id, { limit: DIFFERENCES_SHOWN });
       for (const { record, error } of items) say(`  ${lenientJson(record)} ${error}`);
       if (sumOf(result) > items.length) remark(`To see more: spillway rejected ${task.id}`);

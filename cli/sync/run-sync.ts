@@ -7,6 +7,7 @@ import { openSyncedTables } from "../../shared/etl/sync/synced-tables.js";
 import { defineProcessor } from "../../shared/processor/define.js";
 import type { MaxChanged } from "../../shared/processor/max-changed.js";
 import { runtimeOf } from "../../shared/queue/queue.js";
+import { totalsInWords } from "../../shared/queue/summary.js";
 import type { TaskView } from "../../shared/queue/view.js";
 import { deleteSomeDiscarded } from "../../shared/store/statements/kept-rows.js";
 import { asBadArguments, withFlags } from "../flags.js";
@@ -59,22 +60,15 @@ export function runSync(names: string[], flags: SyncFlags): Promise<void> {
   });
 }
 
-const inWords = ({ inserted, updated, deleted }: Changed) =>
-  `${digits(inserted)} inserted, ${digits(updated)} updated, ${digits(deleted)} deleted`;
-
 function sayChanged(runs: TaskView[]): void {
-  const results: (Partial<Synced> & { byTable?: Record<string, Changed> })[] = runs.map(({ result }) => Object(result));
-  const sumOf = (parts: (Partial<Changed> | undefined)[]): Changed => {
-    const sum = (name: keyof Changed) => parts.reduce((total, part) => total + (part?.[name] ?? 0), 0);
-    return { inserted: sum("inserted"), updated: sum("updated"), deleted: sum("deleted") };
-  };
-  for (const table of new Set(results.flatMap(({ byTable = {} }) => Object.keys(byTable))))
-    say(`${table}: ${inWords(sumOf(results.map(({ byTable }) => byTable?.[table])))}.`);
-  const { asOf } = results.at(-1) ?? {};
-  const refused = runs.at(-1)?.rejectedCount ? `, ${digits(runs.at(-1)?.rejectedCount ?? 0)} refused` : "";
-  say(
-    `${inWords(sumOf(results))}${refused}.${asOf && !refused ? ` The copy has all that the source had at ${asOf}.` : ""}`,
-  );
+  for (const { result, summary } of runs) {
+    const { byTable = {} }: { byTable?: Record<string, Changed> } = Object(result);
+    for (const [table, totals] of Object.entries(byTable)) say(`${table}: ${totalsInWords(totals)}.`);
+    if (summary) say(summary);
+  }
+  const { result, rejectedCount } = runs.at(-1) as TaskView;
+  const { asOf }: Partial<Synced> = Object(result);
+  if (asOf && rejectedCount === 0) say(`The copy has all that the source had at ${asOf}.`);
 }
 
 function sayForecast(forecast: Awaited<ReturnType<typeof forecastSync>>, { json }: SyncFlags): void {

@@ -1,4 +1,4 @@
-import type { Migration, Workflow } from "../../shared/index.js";
+import type { Migration, Processor, Workflow } from "../../shared/index.js";
 import { countTo } from "./count-to.js";
 
 /** This deployment's processors. Add your own here. */
@@ -9,3 +9,6 @@ export const workflows: Workflow[] = [];
 
 /** What `defineMigration` gives, in the order in which they are to run. */
 export const migrations: Migration[] = [];
+
+/** Is told of each task that fails for good, as `webhook({ url: process.env.ALERT_URL })` is. */
+export const onFailure: Processor | undefined = undefined;

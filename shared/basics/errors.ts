@@ -75,9 +75,11 @@ export function unrecoverable(message: string, details?: ErrorDetails): Spillway
   return new SpillwayError("unrecoverable", message, details);
 }
 
+export const FINAL_CODES: readonly string[] = ["unrecoverable", "changed", "repeats-writes"];
+
 /** Another attempt would only repeat it. */
 export function isFinal(error: unknown): error is SpillwayError {
-  return error instanceof SpillwayError && ["unrecoverable", "changed", "repeats-writes"].includes(error.code);
+  return error instanceof SpillwayError && FINAL_CODES.includes(error.code);
 }
 
 export function hasCode(error: unknown, code: ErrorCode): error is SpillwayError {
@@ -105,6 +107,19 @@ function wholeMessageOf(error: unknown): string {
   if (typeof fields.message === "string" && fields.message) return fields.message;
   const told = TELLING_FIELDS.filter((name) => ["string", "number"].includes(typeof fields[name]));
   return ["An object with no message was thrown", ...told.map((name) => `${name} ${fields[name]}`)].join(", ");
+}
+
+/** Where an error was thrown, without its message. Null if it does not say. */
+export function stackOf(error: unknown): string | null {
+  try {
+    const { stack, message } = error as Error;
+    const frames = String(stack)
+      .replace(message, "")
+      .match(/^ +at .+$/gm);
+    return frames && shorten(frames.map((frame) => frame.trim()).join("\n"), LONGEST_MESSAGE);
+  } catch {
+    return null;
+  }
 }
 
 const MOST_PROBLEMS_SHOWN = 20;

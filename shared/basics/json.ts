@@ -1,7 +1,6 @@
 import { inspect } from "node:util";
-import { compareNumber, isSafeNumber, splitNumber } from "lossless-json";
 import { invalid, messageOf } from "./errors.js";
-import { shorten } from "./text.js";
+import { roundingIn } from "./rounding.js";
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json | undefined };
 
@@ -42,19 +41,9 @@ export function parseJson(input: string | Uint8Array, field: string): unknown {
   }
   const fault = findJsonFault(value) ?? findMisreading(value, []);
   if (fault) throw invalid(fault.path.join(".") || field, fault.message);
-  const rounded = findRoundedNumber(text);
-  if (rounded) throw invalid(field, `The number ${shorten(rounded, 40)} would lose digits. Send it as text`);
+  const rounding = roundingIn(text);
+  if (rounding) throw invalid(field, rounding);
   return value;
-}
-
-/** A double holds any 15 digits. More are kept only if they are that very double, spelt out as some languages do. */
-function findRoundedNumber(json: string): string | undefined {
-  for (const [token] of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g)) {
-    if (token.startsWith('"') || isSafeNumber(token)) continue;
-    const { digits } = splitNumber(token);
-    const number = Number(token);
-    if (digits.length > 100 || compareNumber(token, number.toPrecision(digits.length)) !== 0) return token;
-  }
 }
 
 function findMisreading(value: unknown, path: string[]): JsonFault | undefined {

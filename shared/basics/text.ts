@@ -9,6 +9,12 @@ export function shorten(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).toWellFormed()}…`;
 }
 
+/** For names, such as paths, that are told apart by their ends. */
+export function shortenInside(text: string, length: number): string {
+  const end = Math.floor(length / 2);
+  return text.length <= length ? text : shorten(text, length - end) + text.slice(-end).toWellFormed();
+}
+
 /** A NUL or half of a surrogate pair does not come back from every database as it went in. */
 export function isStorable(text: string): boolean {
   return text.isWellFormed() && !text.includes("\0");

@@ -14,11 +14,19 @@ export interface RunFilter {
   after?: string | undefined;
 }
 
+export const STATE_VIEWS = ["failing", "held", "an hour old", "a day old"] as const;
+
+export interface StateFilter {
+  recordType?: string | undefined;
+  search?: string | undefined;
+  only?: (typeof STATE_VIEWS)[number] | undefined;
+}
+
 /** Where the operator is. It lives in the fragment, so a link can be shared and the server needs one route. */
 export type Address =
   | { page: "list"; filter: ListFilter }
   | { page: "runs"; filter: RunFilter }
-  | { page: "saved states"; recordType: string | undefined }
+  | { page: "saved states"; filter: StateFilter }
   | { page: "task" | "workflow"; id: string }
   | { page: "enqueue" | "schedules" | "migrations" };
 
@@ -31,7 +39,7 @@ export const ENQUEUE_ADDRESS = "#/enqueue";
 export const SCHEDULES_ADDRESS = "#/schedules";
 export const MIGRATIONS_ADDRESS = "#/migrations";
 export const runsAddress = (filter: RunFilter = {}) => `#/workflows${queryString({ ...filter })}`;
-export const savedStatesAddress = (recordType?: string) => `#/states${queryString({ recordType })}`;
+export const savedStatesAddress = (filter: StateFilter = {}) => `#/states${queryString({ ...filter })}`;
 export const listAddress = (filter: ListFilter = {}) => `#/tasks${queryString({ ...filter })}`;
 export const taskAddress = (id: string) => `#/tasks/${id}`;
 export const workflowAddress = (id: string) => `#/workflows/${id}`;
@@ -48,7 +56,8 @@ export function parseAddress(fragment: string): Address {
   const { name, recordType, search, after } = query;
   const state = isState(query.state) ? query.state : undefined;
   if (path === runsAddress()) return { page: "runs", filter: { name, state, after } };
-  if (path === savedStatesAddress()) return { page: "saved states", recordType };
+  const only = STATE_VIEWS.find((view) => view === query.only);
+  if (path === savedStatesAddress()) return { page: "saved states", filter: { recordType, search, only } };
   return { page: "list", filter: { state, recordType, search, after } };
 }
 

@@ -73,3 +73,14 @@ export async function get<Answer>(path: string): Promise<Answer> {
     throw new ApiError("The app's answer was not JSON.", response.status);
   });
 }
+
+/** For a request that makes a task or a run. A repeat with the same key, as after a lost answer, makes no second one. */
+export async function sendOnce(path: string, body: object, key: string): Promise<{ id: string; isRepeat: boolean }> {
+  const response = await send("POST", path, { ...body, idempotencyKey: Object(body).idempotencyKey ?? key }).catch(
+    (error) => {
+      if (!hasStatus(error, 0)) throw error;
+      throw new ApiError("The app did not answer. Send it again from here: that will not make a second one.", 0);
+    },
+  );
+  return { id: (await response.json()).id, isRepeat: response.headers.get("idempotent-replayed") === "true" };
+}

@@ -50,7 +50,7 @@ export function attention(stopped: Task[], shell: Shell, { most, blocks }: Optio
         {},
         h("a", { class: "name", href: taskAddress(task.id) }, titleOf(task)),
         h("span", { class: "hint" }, " ", task.partitionOf && [rangeOf(task), " "], reasonWithLinks(task.reason ?? "")),
-        task.state === "failed" && task.lastError && h("div", { class: "error" }, shorten(task.lastError.message, 400)),
+        task.state !== "paused" && task.lastError && h("div", { class: "error" }, shorten(task.lastError.message, 400)),
         blocks && blockedInWords(blocks(task)),
       ),
       controlButton(task.state === "paused" ? "resume" : "retry", taskControls(task, shell), shell),

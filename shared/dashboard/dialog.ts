@@ -1,6 +1,7 @@
-import { hasStatus, messageOf, problemsOf } from "./api.js";
+import { hasStatus, messageOf, newIdempotencyKey, problemsOf } from "./api.js";
 import { type Content, draw, type Entered, h, submitted } from "./dom.js";
 import { actionButton, warning } from "./parts.js";
+import { reasonWithLinks } from "./reason.js";
 import type { FieldProblem } from "./wire.js";
 
 export interface Question {
@@ -11,13 +12,14 @@ export interface Question {
   confirm: string;
   /** Colours that button red. Focus never starts on it, so a second Enter destroys nothing. */
   destructive?: boolean;
-  /** If it rejects, the dialog stays open and says why. */
-  act(entered: Entered): Promise<unknown>;
+  /** If it rejects, the dialog stays open and says why. `key` is the same for each try in one dialog. */
+  act(entered: Entered, key: string): Promise<unknown>;
 }
 
 /** Resolves once the dialog has closed, whatever the answer. */
 export function ask({ title, body, confirm, destructive, act }: Question): Promise<void> {
   const dialog = document.body.appendChild(document.createElement("dialog"));
+  const key = newIdempotencyKey();
   let busy = false;
 
   const onsubmit = submitted(async (entered) => {
@@ -25,7 +27,7 @@ export function ask({ title, body, confirm, destructive, act }: Question): Promi
     busy = true;
     show();
     try {
-      await act(entered);
+      await act(entered, key);
       dialog.close();
     } catch (error) {
       busy = false;
@@ -44,7 +46,8 @@ export function ask({ title, body, confirm, destructive, act }: Question): Promi
       { onsubmit },
       h("h2", { id: "question" }, title),
       typeof body === "function" ? body(problemsOf(failure)) : body,
-      failure !== undefined && warning(messageOf(failure)),
+      failure !== undefined &&
+        warning(hasStatus(failure, 409) ? reasonWithLinks(messageOf(failure)) : messageOf(failure)),
       h(
         "footer",
         {},

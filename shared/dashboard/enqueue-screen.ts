@@ -1,10 +1,10 @@
 import { getOrAdd } from "../basics/collections.js";
 import { taskAddress } from "./address.js";
-import { hasStatus, messageOf, newIdempotencyKey, problemsOf, send } from "./api.js";
+import { ApiError, messageOf, newIdempotencyKey, problemsOf, send, sendOnce } from "./api.js";
 import { ask } from "./dialog.js";
 import { type Content, type Entered, h, submitted } from "./dom.js";
 import { fieldControls } from "./field-controls.js";
-import { type Field, FieldError, fieldOf, inlined, readField } from "./fields.js";
+import { type Field, fieldOf, inlined, readField } from "./fields.js";
 import { emptyState, warning } from "./parts.js";
 import { plan, previewPanel } from "./preview.js";
 import type { Screen, Shell } from "./screen.js";
@@ -34,10 +34,21 @@ function parametersOf({ parameters }: Known): Field {
   return field.kind === "group" ? field : { ...field, empty: "absent" };
 }
 
-/** The browser's own check says nothing about a field that it cannot show, such as one in the closed options. */
-function checkValidity(form: HTMLFormElement): void {
-  const wrong = form.querySelector<HTMLInputElement>("input:invalid");
-  if (wrong) throw new FieldError(wrong.name, wrong.validationMessage);
+/** Throws with all that is wrong at once. The browser's own check says nothing about a field in the closed options. */
+function readForm(form: HTMLFormElement, fields: Field[], entered: Entered): unknown[] {
+  const wrong = [...form.querySelectorAll<HTMLInputElement>("input:invalid")];
+  const problems = wrong.map(({ name, validationMessage }) => ({ field: name, message: validationMessage }));
+  const unread: FieldProblem[] = [];
+  const values = fields.map((field) => readField(field, entered, unread));
+  problems.push(...unread.filter(({ field }) => !wrong.some(({ name }) => name === field)));
+  if (problems.length === 0) return values;
+  const detail = problems.map(({ field, message }) => `${field}: ${message}`).join("; ");
+  throw new ApiError(detail, 400, { errors: problems });
+}
+
+interface Request {
+  recordType: string;
+  parameters: unknown;
 }
 
 export function enqueueScreen(shell: Shell): Screen<null> {
@@ -52,41 +63,32 @@ export function enqueueScreen(shell: Shell): Screen<null> {
   /** The same request is sent with the same key, so a repeat after a lost answer makes no second task. */
   const keys = new Map<string, string>();
 
-  async function enqueue({ recordType, hasSteps }: Known, parameters: Field, entered: Entered): Promise<void> {
-    const body = { recordType, parameters: readField(parameters, entered), ...Object(readField(OPTIONS, entered)) };
-    if (!hasSteps) return post(body);
-    const planned: Preview = await (
-      await send("POST", "tasks/preview", { recordType, parameters: body.parameters })
-    ).json();
+  async function enqueue({ hasSteps }: Known, request: Request, options: unknown): Promise<void> {
+    const body = { ...request, ...Object(options) };
+    if (!hasSteps) return post(body, getOrAdd(keys, JSON.stringify(body), newIdempotencyKey));
+    const planned: Preview = await (await send("POST", "tasks/preview", request)).json();
     sending = undefined;
     shell.redraw();
     await ask({
-      title: `Start ${recordType}?`,
+      title: `Start ${request.recordType}?`,
       body: plan(planned),
       confirm: "Start",
       destructive: true,
-      act: () => post(body),
+      act: (_, key) => post(body, key),
     });
   }
 
-  async function post(body: { recordType: string; idempotencyKey?: string }): Promise<void> {
-    body.idempotencyKey ??= getOrAdd(keys, JSON.stringify(body), newIdempotencyKey);
-    const response = await send("POST", "tasks", body).catch((error) => {
-      if (!hasStatus(error, 0)) throw error;
-      throw new Error("The app did not answer. Choose Enqueue again: the same values will not make a second task.");
-    });
-    const { id } = await response.json();
-    const isRepeat = response.headers.get("idempotent-replayed") === "true";
+  async function post(body: Request, key: string): Promise<void> {
+    const { id, isRepeat } = await sendOnce("tasks", body, key);
     shell.announce(
       isRepeat ? "This task was already there, so nothing new was enqueued." : `Enqueued ${body.recordType}.`,
     );
     location.hash = taskAddress(id);
   }
 
-  async function preview({ recordType }: Known, parameters: Field, entered: Entered): Promise<void> {
-    const body = { recordType, parameters: readField(parameters, entered) };
+  async function preview(request: Request): Promise<void> {
     const typedThen = JSON.stringify([chosenType, ...typed]);
-    const answer = await (await send("POST", "tasks/preview", body)).json();
+    const answer = await (await send("POST", "tasks/preview", request)).json();
     if (JSON.stringify([chosenType, ...typed]) === typedThen) previewed = answer;
     sending = undefined;
     shell.redraw();
@@ -106,14 +108,12 @@ export function enqueueScreen(shell: Shell): Screen<null> {
     previewed = undefined;
     shell.redraw();
     try {
-      checkValidity(form);
-      await (sending === "preview" ? preview : enqueue)(processor, parameters, entered);
+      const [given, options] = readForm(form, sending === "preview" ? [parameters] : [parameters, OPTIONS], entered);
+      const request = { recordType: processor.recordType, parameters: given };
+      await (sending === "preview" ? preview(request) : enqueue(processor, request, options));
     } catch (error) {
       sending = undefined;
-      refusal =
-        error instanceof FieldError
-          ? { message: `${error.field}: ${error.message}`, fields: [error] }
-          : { message: messageOf(error), fields: problemsOf(error) };
+      refusal = { message: messageOf(error), fields: problemsOf(error) };
       shell.redraw();
       form.querySelector("details:has([aria-invalid])")?.setAttribute("open", "");
       form.querySelector<HTMLElement>("[aria-invalid]")?.focus();

@@ -44,7 +44,9 @@ function control({ kind, schema, choices }: Field, common: Record<string, string
         max: schema.maximum,
       });
     case "time":
-      return h("input", { ...common, type: "datetime-local", step: 1 });
+      return h("input", { ...common, type: "datetime-local", step: 1, max: "9999-12-31T23:59:59" });
+    case "date":
+      return h("input", { ...common, type: "date", max: "9999-12-31" });
     default:
       return h("input", { ...common, type: kind, autocapitalize: "off" });
   }

@@ -1,9 +1,13 @@
+import { roundingIn } from "../basics/rounding.js";
+import type { FieldProblem } from "./wire.js";
+
 /** The part of JSON Schema that decides what a form looks like. The server checks the rest. */
 export interface Schema {
   $ref?: string;
   $defs?: Record<string, Schema>;
   type?: string | string[];
   format?: string;
+  pattern?: string;
   title?: string;
   description?: string;
   default?: unknown;
@@ -26,15 +30,6 @@ export interface Field {
   empty: "absent" | "null" | "missing";
   choices: unknown[];
   members: Field[];
-}
-
-export class FieldError extends Error {
-  constructor(
-    readonly field: string,
-    message: string,
-  ) {
-    super(message);
-  }
 }
 
 /** Puts each named schema in its place. One that contains itself stops at the repeat, which is then typed as JSON. */
@@ -87,33 +82,48 @@ function isBlank(field: Field, entered: Entered): boolean {
     : entered(field.path) === "";
 }
 
-/** Undefined leaves it out of the request, so that the schema's default applies. */
-export function readField(field: Field, entered: Entered): unknown {
-  const { path, kind, empty } = field;
+/** With as many digits after the seconds as the schema's pattern wants. */
+function instantOf(text: string, { pattern = "" }: Schema): string | undefined {
+  const full = new Date(text).toJSON() as string | null;
+  if (!full || !/^\d{4}-/.test(full)) return undefined;
+  const [minutes, seconds] = [full.slice(0, 16), full.slice(0, 19)];
+  const finer = Array.from({ length: 9 }, (_, zeros) => `${seconds}.${"0".repeat(zeros + 1)}`);
+  const forms = [full, ...[seconds, ...finer, ...(seconds.endsWith(":00") ? [minutes] : [])].map((each) => `${each}Z`)];
+  return forms.find((form) => new RegExp(pattern).test(form)) ?? full;
+}
+
+/** Undefined leaves it out of the request, so that the schema's default applies. What is wrong is added to `problems`. */
+export function readField(field: Field, entered: Entered, problems: FieldProblem[]): unknown {
+  const { path, kind, empty, schema } = field;
+  const refuse = (message: string) => void problems.push({ field: path, message });
   if (isBlank(field, entered)) {
     if (empty !== "missing") return empty === "null" ? null : undefined;
-    if (kind !== "group") throw new FieldError(path, "This is required");
+    if (kind !== "group") return refuse("This is required");
   }
   const text = entered(path);
   switch (kind) {
     case "group":
-      return Object.fromEntries(field.members.map((member) => [member.name, readField(member, entered)]));
+      return Object.fromEntries(field.members.map((member) => [member.name, readField(member, entered, problems)]));
     case "text":
     case "date":
       return text;
     case "time":
-      return new Date(text).toISOString();
+      return instantOf(text, schema) ?? refuse("Expected a year from 1 to 9999");
     case "integer":
-    case "number":
-      return Number(text);
+    case "number": {
+      // A number field also takes .5 and 007, which JSON does not.
+      const rounding = roundingIn(text.replace(/^-?0*(?=\d)/, "").replace(/^-?\./, "0."));
+      return rounding ? refuse(rounding) : Number(text);
+    }
     case "choice":
     case "json":
       try {
-        return JSON.parse(text);
+        const [value, rounding] = [JSON.parse(text), roundingIn(text)];
+        return rounding ? refuse(rounding) : value;
       } catch {
         // A `z.date()` has no type in JSON Schema, and nobody would think to put a date in quotes.
-        if (!field.schema.type && /^\d{4}-\d\d-\d\d/.test(text)) return text;
-        throw new FieldError(path, 'Expected JSON, such as ["a", "b"] or {"name": 1}');
+        if (!schema.type && /^\d{4}-\d\d-\d\d/.test(text)) return text;
+        return refuse('Expected JSON, such as ["a", "b"] or {"name": 1}');
       }
   }
 }

@@ -9,8 +9,8 @@ export const digits = (count: number) => count.toLocaleString("en-US");
 /** The end of an id, because ids made in the same minute begin alike. */
 export const shortId = (id: string) => id.slice(-8);
 
-export function titleOf({ id, name, recordType, partitionOf }: Task): string {
-  return partitionOf ? `${recordType} partition ${shortId(id)}` : (name ?? recordType);
+export function titleOf({ id, name, title, partitionOf }: Task): string {
+  return partitionOf ? `${title} partition ${shortId(id)}` : (name ?? title);
 }
 
 export const runTitle = ({ id, name }: Pick<Workflow, "id" | "name">, unnamed = "Workflow") =>
@@ -36,3 +36,7 @@ export function ago(instant: string): Content {
   const seconds = (Date.now() - Date.parse(instant)) / 1000;
   return h("time", { datetime: instant, title: instant }, seconds < 10 ? "just now" : `${duration(seconds)} ago`);
 }
+
+/** For a sync, whose copy has all that the source had at `asOf`. */
+export const behind = (asOf: string): Content =>
+  h("div", { title: asOf }, `${duration(Math.max(0, Date.now() - Date.parse(asOf)) / 1000)} behind`);

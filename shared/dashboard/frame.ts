@@ -24,10 +24,10 @@ export interface Shown {
   overview?: Overview;
   /** Why the latest refresh failed. */
   failure?: unknown;
-  /** A refresh is overdue, and has neither failed nor been answered. */
-  isLate?: boolean;
-  /** When a refresh was last answered in full. */
-  answeredAt?: number;
+  /** A refresh is overdue, or the answers take so long that each is old before the next. */
+  delay?: "unanswered" | "slow" | undefined;
+  /** When the last refresh that was answered in full was asked for. */
+  asOf?: number;
   needsKey?: boolean;
   notice?: string;
 }
@@ -37,10 +37,12 @@ interface Actions {
   forgetKey(): void;
 }
 
-const isLive = ({ failure, isLate }: Shown) => !isLate && (!failure || isGone(failure));
+const DELAYS = { unanswered: "The app has not answered yet.", slow: "The app is answering slowly." };
+
+const isLive = ({ failure, delay }: Shown) => !delay && (!failure || isGone(failure));
 
 function masthead(shown: Shown, { forgetKey }: Actions): Content {
-  const { screen, overview, needsKey, answeredAt = Date.now() } = shown;
+  const { screen, overview, needsKey, asOf = Date.now() } = shown;
   const link = (key: string, href: string, label: string) =>
     h("a", { href, "aria-current": screen.key === key && "page" }, label);
   return h(
@@ -59,14 +61,14 @@ function masthead(shown: Shown, { forgetKey }: Actions): Content {
         link("enqueue", ENQUEUE_ADDRESS, "Enqueue"),
       ),
       // An old "healthy" must not stand for an app that has stopped answering.
-      overview && isLive(shown) && healthLine(overview.health, answeredAt),
+      overview && isLive(shown) && healthLine(overview.health, asOf),
       hasKey() && button("Forget key", forgetKey),
     ],
   );
 }
 
 function body(shown: Shown, { refresh }: Actions): Content {
-  const { screen, data, overview, failure, answeredAt } = shown;
+  const { screen, data, overview, failure, delay, asOf } = shown;
   if (overview && isGone(failure)) {
     return emptyState("Not found", messageOf(failure), " ", h("a", { href: listAddress() }, "Show all tasks"));
   }
@@ -77,9 +79,9 @@ function body(shown: Shown, { refresh }: Actions): Content {
         h(
           "span",
           {},
-          h("strong", {}, failure ? messageOf(failure) : "The app has not answered yet."),
+          h("strong", {}, failure ? messageOf(failure) : DELAYS[delay ?? "slow"]),
           hasData && " What you see may be out of date.",
-          hasData && answeredAt !== undefined && ` It is from ${timeOfDay(answeredAt)}.`,
+          hasData && asOf !== undefined && ` It is from ${timeOfDay(asOf)}.`,
           " The page keeps trying.",
         ),
         button("Try now", refresh),

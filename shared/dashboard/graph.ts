@@ -2,6 +2,7 @@ import { counted } from "../basics/text.js";
 import { taskAddress } from "./address.js";
 import { type Content, h } from "./dom.js";
 import { titleOf } from "./format.js";
+import { labelsFor } from "./labels.js";
 import { BOX, type Layout } from "./layout.js";
 import type { Box } from "./stages.js";
 import { STOPPED, stateIcon } from "./states.js";
@@ -33,6 +34,7 @@ export function graph(
   choose: (box: Box) => void,
 ): Content {
   const [focal] = [...STOPPED, "running"].flatMap((state) => boxes.filter(({ box }) => box.state === state));
+  const short = labelsFor(boxes.map(({ box }) => labelOf(box)));
   const drawn = boxes.map(({ box, left, top }) => {
     const { key, state, tasks, parents } = box;
     const isGroup = tasks.length > 1;
@@ -46,7 +48,7 @@ export function graph(
       title: labelOf(box) + after,
     };
     const content = [
-      h("strong", {}, labelOf(box)),
+      h("strong", {}, short.get(labelOf(box))),
       h("span", {}, stateIcon(state), isGroup ? state : standingOf(tasks[0])),
     ];
     return isGroup

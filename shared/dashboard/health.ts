@@ -11,13 +11,13 @@ const LOOKS = {
   unhealthy: { tone: "failed", icon: stateIcon("failed") },
 };
 
-export function healthLine({ status, lastDrainAt, oldestDueMilliseconds }: Health, answeredAt: number): Content {
+export function healthLine({ status, lastDrainAt, oldestDueMilliseconds }: Health, asOf: number): Content {
   return h(
     "section",
     { class: "health asides", "aria-label": "Health" },
     lastDrainAt && h("span", {}, "Last drain ", ago(lastDrainAt)),
     oldestDueMilliseconds ? h("span", {}, `Longest wait ${duration(oldestDueMilliseconds / 1000)}`) : undefined,
-    h("span", {}, `As of ${timeOfDay(answeredAt)}`),
+    h("span", {}, `As of ${timeOfDay(asOf)}`),
     h("span", { class: `badge ${LOOKS[status].tone}` }, LOOKS[status].icon, status),
   );
 }

@@ -1,10 +1,12 @@
 import { ENQUEUE_ADDRESS, type ListFilter, listAddress, queryString, taskAddress, workflowAddress } from "./address.js";
 import { get } from "./api.js";
-import { type Content, h, submitted } from "./dom.js";
+import { bulkControls } from "./bulk-controls.js";
+import { type Content, h } from "./dom.js";
+import { finder } from "./finder.js";
 import { digits } from "./format.js";
 import { emptyState, pager } from "./parts.js";
 import { observeProgress } from "./progress.js";
-import type { Screen } from "./screen.js";
+import type { Screen, Shell } from "./screen.js";
 import { STATES, stateIcon } from "./states.js";
 import { ROWS_A_PAGE, taskTable } from "./task-table.js";
 import type { Health, Overview, Paged, State, Task } from "./wire.js";
@@ -34,29 +36,16 @@ async function addressOfId(id: string): Promise<string> {
   return isWorkflow ? workflowAddress(id) : taskAddress(id);
 }
 
-function finder({ state, recordType, search }: ListFilter, { processors, health }: Overview): Content {
-  const onsubmit = submitted(async (entered) => {
-    const text = entered("find").trim();
-    location.hash = ID.test(text) ? await addressOfId(text) : listAddress({ state, search: text });
+function taskFinder({ state, recordType, search }: ListFilter, { processors, health }: Overview): Content {
+  return finder({
+    label: "Part of a title, type or name, or an id",
+    text: search ?? recordType,
+    async find(text) {
+      location.hash = ID.test(text) ? await addressOfId(text) : listAddress({ state, search: text });
+    },
+    cleared: listAddress({ state }),
+    suggestions: [...processors.map((processor) => processor.recordType), ...health.unknownRecordTypes],
   });
-  const label = "Part of a type or name, or an id";
-  const types = [...processors.map((processor) => processor.recordType), ...health.unknownRecordTypes];
-  const suggestions = types.map((value) => h("option", { value }));
-  return h(
-    "form",
-    { class: "finder", role: "search", onsubmit },
-    h("input", {
-      key: search ?? recordType,
-      name: "find",
-      list: "types",
-      defaultValue: search ?? recordType,
-      placeholder: label,
-      "aria-label": label,
-    }),
-    h("datalist", { id: "types" }, suggestions),
-    h("button", {}, "Find"),
-    (search || recordType) && h("a", { href: listAddress({ state }) }, "Clear"),
-  );
 }
 
 function nothingHere({ state, recordType, search, after }: ListFilter): Content {
@@ -81,7 +70,7 @@ function results(filter: ListFilter, { items, next }: Paged<Task>): Content {
 }
 
 /** One page of tasks, newest first. The server filters and pages, so the size of the queue does not matter here. */
-export function listScreen(filter: ListFilter): Screen<Paged<Task>> {
+export function listScreen(filter: ListFilter, shell: Shell): Screen<Paged<Task>> {
   return {
     key: "list",
     async load() {
@@ -92,7 +81,12 @@ export function listScreen(filter: ListFilter): Screen<Paged<Task>> {
     title: () => "Tasks",
     view: (page, overview) => [
       stateTiles(filter, overview.health.tasks),
-      h("section", { class: "panel" }, h("header", {}, finder(filter, overview)), page && results(filter, page)),
+      h(
+        "section",
+        { class: "panel" },
+        h("header", {}, taskFinder(filter, overview), bulkControls(filter, shell)),
+        page && results(filter, page),
+      ),
     ],
   };
 }

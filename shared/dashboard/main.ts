@@ -25,12 +25,15 @@ const POLL_MILLISECONDS = { least: 2000, most: 30_000 };
 const REST_FACTOR = 4;
 /** An answer that takes longer than this marks what is shown as out of date. */
 const PATIENCE_MILLISECONDS = 4000;
+/** After answers as slow as this, the rest is too long for what is shown to pass for live. */
+const SLOW_MILLISECONDS = 2000;
 const NOTICE_MILLISECONDS = 8000;
 
 const root = document.body.appendChild(document.createElement("div"));
 const shell: Shell = { refresh, redraw, announce };
 const shown: Shown = { screen: screenAtAddress() };
 let latestRefresh = 0;
+let slowInARow = 0;
 let pollTimer: number | undefined;
 let lateTimer: number | undefined;
 let noticeTimer: number | undefined;
@@ -39,7 +42,7 @@ function screenAtAddress(): Screen {
   const address = parseAddress(location.hash);
   switch (address.page) {
     case "list":
-      return listScreen(address.filter);
+      return listScreen(address.filter, shell);
     case "task":
       return taskScreen(address.id, shell);
     case "workflow":
@@ -51,7 +54,7 @@ function screenAtAddress(): Screen {
     case "schedules":
       return schedulesScreen(shell);
     case "saved states":
-      return savedStatesScreen(address.recordType, shell);
+      return savedStatesScreen(address.filter, shell);
     case "enqueue":
       return enqueueScreen(shell);
   }
@@ -86,7 +89,7 @@ function forgetKey(): void {
 }
 
 function markLate(): void {
-  shown.isLate = true;
+  shown.delay = "unanswered";
   redraw();
 }
 
@@ -95,7 +98,7 @@ async function refresh(): Promise<void> {
   // Asking again does not make the page any more patient.
   lateTimer ??= setTimeout(markLate, PATIENCE_MILLISECONDS);
   const turn = ++latestRefresh;
-  const startedAt = performance.now();
+  const [startedAt, askedAt] = [performance.now(), Date.now()];
   const [data, overview] = await Promise.allSettled([shown.screen.load(), get<Overview>("overview")]);
   if (turn !== latestRefresh) return;
   clearTimeout(lateTimer);
@@ -105,14 +108,15 @@ async function refresh(): Promise<void> {
   const neededKey = shown.needsKey;
   if (data.status === "fulfilled") shown.data = data.value;
   if (overview.status === "fulfilled") shown.overview = overview.value;
-  if (failures.every(isGone)) shown.answeredAt = Date.now();
-  shown.isLate = false;
+  if (failures.every(isGone)) shown.asOf = askedAt;
+  const took = performance.now() - startedAt;
+  slowInARow = took > SLOW_MILLISECONDS ? slowInARow + 1 : 0;
+  shown.delay = slowInARow > 1 || took > PATIENCE_MILLISECONDS ? "slow" : undefined;
   shown.failure = failures[0];
   shown.needsKey = failures.some((failure) => hasStatus(failure, 401));
-  if (!shown.needsKey) {
-    const rest = Math.max(POLL_MILLISECONDS.least, REST_FACTOR * (performance.now() - startedAt));
-    pollTimer = setTimeout(refreshIfWatched, Math.min(rest, POLL_MILLISECONDS.most));
-  }
+  // One slow answer may be the end of a hang, and says little of the next.
+  const rest = slowInARow === 1 ? 0 : Math.max(POLL_MILLISECONDS.least, REST_FACTOR * took);
+  if (!shown.needsKey) pollTimer = setTimeout(refreshIfWatched, Math.min(rest, POLL_MILLISECONDS.most));
   redraw();
   if (shown.needsKey && !neededKey) focusStart();
 }
@@ -123,7 +127,7 @@ function refreshIfWatched(): void {
 }
 
 function catchUp(): void {
-  const age = Date.now() - (shown.answeredAt ?? Date.now());
+  const age = Date.now() - (shown.asOf ?? Date.now());
   if (!document.hidden && !shown.needsKey && age > POLL_MILLISECONDS.most) markLate();
   refreshIfWatched();
 }

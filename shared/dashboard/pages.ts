@@ -12,14 +12,20 @@ export class Pages<Item> {
 
   constructor(
     private readonly path: string,
-    private readonly query: Record<string, string>,
+    private readonly query: Record<string, string | undefined>,
     private readonly shell: Shell,
   ) {
     this.#trail = recall(path) ?? [];
   }
 
-  load(): Promise<Paged<Item>> {
-    return get(this.path + queryString({ ...this.query, after: this.#trail.at(-1) }));
+  /** A later page that has gone, as after a task starts over, gives way to the first. */
+  async load(): Promise<Paged<Item>> {
+    const after = this.#trail.at(-1);
+    const page = await get<Paged<Item>>(this.path + queryString({ ...this.query, after }));
+    if (page.items.length > 0 || after === undefined || after !== this.#trail.at(-1)) return page;
+    this.#trail.length = 0;
+    remember(this.path, this.#trail);
+    return this.load();
   }
 
   pager(next: string | null): Content {

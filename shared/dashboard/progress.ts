@@ -16,19 +16,19 @@ export function doneInWords(counts: Record<State, number>): string {
 }
 
 export function progress(task: Task): Content {
-  const { state, readCount, rejectedCount, partitionStates } = task;
+  const { state, readCount, rejectedCount, partitionStates, summary } = task;
   // A count is an estimate, and a retry from an earlier cursor reads records again.
   const total = state === "completed" ? readCount : task.totalCount && Math.max(task.totalCount, readCount);
-  if (!total && !readCount && !partitionStates) return undefined;
+  if (!total && !readCount && !partitionStates && !summary) return undefined;
   const pace = paceOf(task);
   const amount = total && total > readCount ? `${digits(readCount)} of ${digits(total)}` : counted(readCount, "record");
   return h(
     "div",
     { class: `progress ${state}` },
     total ? h("progress", { max: total, value: readCount, "aria-label": "Records read" }) : undefined,
-    h("span", {}, amount),
+    (state === "completed" ? !summary : readCount > 0 || Boolean(total)) && h("span", {}, amount),
     partitionStates && h("span", {}, `Partitions: ${doneInWords(partitionStates)}`),
     pace && h("span", { class: "pace" }, paceInWords(pace).join(" · ")),
-    rejectedCount > 0 && h("span", { class: "set-aside" }, `${digits(rejectedCount)} rejected`),
+    summary && h("span", { class: rejectedCount > 0 ? "counts set-aside" : "counts" }, summary),
   );
 }

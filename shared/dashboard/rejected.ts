@@ -5,7 +5,7 @@ import { digits } from "./format.js";
 import { Pages } from "./pages.js";
 import { button, panel, table } from "./parts.js";
 import type { Shell } from "./screen.js";
-import type { Paged, Rejection } from "./wire.js";
+import type { Paged, Rejection, Task } from "./wire.js";
 
 const LONGEST_RECORD_SHOWN = 1000;
 
@@ -24,7 +24,7 @@ export class RejectedRecords {
     return this.#pages.load();
   }
 
-  view({ items, next }: Paged<Rejection>): Content {
+  view({ rejectedHeading }: Task, { items, next }: Paged<Rejection>): Content {
     const rows = items.map(({ position, error, record }) =>
       h(
         "tr",
@@ -35,7 +35,7 @@ export class RejectedRecords {
       ),
     );
     return panel(
-      "Rejected records",
+      rejectedHeading,
       button("Download CSV", () => this.#download()),
       table("rejections", ["Position", "Error", "Record"], rows),
       this.#pages.pager(next),

@@ -2,7 +2,7 @@ import { queryString, type RunFilter, runsAddress, workflowAddress } from "./add
 import { get } from "./api.js";
 import { type Content, h, type Markup } from "./dom.js";
 import { moment, shortId, tasksInWords } from "./format.js";
-import { NamedWorkflows } from "./named-workflows.js";
+import { namedWorkflows } from "./named-workflows.js";
 import { emptyState, pager, panel, table } from "./parts.js";
 import type { Screen, Shell } from "./screen.js";
 import { badge, STATES } from "./states.js";
@@ -60,13 +60,12 @@ function results(filter: RunFilter, { items, next }: Paged<WorkflowRun>): Conten
 
 /** The named workflows, and one page of runs, newest first. */
 export function runsScreen(filter: RunFilter, shell: Shell): Screen<Paged<WorkflowRun>> {
-  const named = new NamedWorkflows(shell);
   return {
     key: "runs",
     load: () => get(`workflows${queryString({ ...filter, limit: String(ROWS_A_PAGE) })}`),
     title: () => "Workflows",
     view: (page, { workflows }) => [
-      named.view(workflows),
+      namedWorkflows(workflows, shell),
       panel(filter.name ? `Runs of ${filter.name}` : "Runs", stateChoices(filter), page && results(filter, page)),
     ],
   };

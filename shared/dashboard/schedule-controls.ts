@@ -1,5 +1,5 @@
 import { taskAddress, workflowAddress } from "./address.js";
-import { messageOf, send } from "./api.js";
+import { messageOf, send, sendOnce } from "./api.js";
 import { WORDS } from "./control-bar.js";
 import { ask } from "./dialog.js";
 import { type Content, h } from "./dom.js";
@@ -19,8 +19,8 @@ function offerRun(schedule: Schedule, shell: Shell): Promise<void> {
     title: `Run ${name} now?`,
     body: h("p", {}, `This enqueues what a tick would. ${afterwards}`),
     confirm: "Enqueue it",
-    async act() {
-      const { id } = await (await send("POST", "schedules/run", { name })).json();
+    async act(_, key) {
+      const { id } = await sendOnce("schedules/run", { name }, key);
       shell.announce(`Enqueued ${name}.`);
       location.hash = addressOfRun(schedule, id);
     },

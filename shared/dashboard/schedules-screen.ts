@@ -1,19 +1,34 @@
+import { counted } from "../basics/text.js";
 import { duration } from "../reporting/pace.js";
 import { listAddress, runsAddress } from "./address.js";
 import { get } from "./api.js";
 import { type Content, h, type Markup } from "./dom.js";
-import { moment } from "./format.js";
+import { ago, behind, moment } from "./format.js";
 import { emptyState, table } from "./parts.js";
+import { reasonWithLinks } from "./reason.js";
 import { addressOfRun, scheduleControls } from "./schedule-controls.js";
 import type { Screen, Shell } from "./screen.js";
-import { badge } from "./states.js";
+import { badge, troubleBadge } from "./states.js";
 import type { Schedule } from "./wire.js";
 
-function nextTick({ paused, nextAt }: Schedule): Content {
-  if (paused) return badge("paused");
+function nextTick({ state, reason, nextAt }: Schedule): Content {
+  if (state === "paused") return badge("paused");
+  if (state === "held") return [troubleBadge("held"), h("div", { class: "why" }, reasonWithLinks(reason ?? ""))];
   if (!nextAt) return "Never";
   const seconds = (Date.parse(nextAt) - Date.now()) / 1000;
   return [moment(nextAt), seconds > 0 && h("div", { class: "hint countdown" }, `in ${duration(seconds)}`)];
+}
+
+function outcomes(schedule: Schedule): Content {
+  const { lastOutcome, lastSuccessAt, failuresInARow, asOf } = schedule;
+  if (!lastOutcome) return "No run has ended yet.";
+  const { id, state, createdAt } = lastOutcome;
+  return [
+    h("div", {}, id ? h("a", { href: addressOfRun(schedule, id) }, badge(state)) : badge(state), " ", ago(createdAt)),
+    failuresInARow > 1 && h("div", { class: "error" }, `${counted(failuresInARow, "run")} in a row failed.`),
+    state !== "completed" && h("div", {}, lastSuccessAt ? ["Last success ", ago(lastSuccessAt)] : "No success yet"),
+    asOf && behind(asOf),
+  ];
 }
 
 function row(schedule: Schedule, shell: Shell): Markup {
@@ -34,6 +49,7 @@ function row(schedule: Schedule, shell: Shell): Markup {
       ),
     ),
     h("td", {}, h("code", {}, cron), h("div", { class: "hint" }, timeZone)),
+    h("td", { class: "why" }, outcomes(schedule)),
     h("td", {}, nextTick(schedule)),
     h("td", {}, scheduleControls(schedule, shell)),
   );
@@ -51,7 +67,7 @@ export function schedulesScreen(shell: Shell): Screen<{ items: Schedule[] }> {
         "section",
         { class: "panel" },
         rows.length > 0
-          ? table("schedules", ["Name", "Schedule", "Next tick", "Controls"], rows)
+          ? table("schedules", ["Name", "Schedule", "Last outcome", "Next tick", "Controls"], rows)
           : emptyState("No schedules", "Give a processor or a workflow a schedule, and it appears here."),
       );
     },

@@ -16,6 +16,8 @@ const CHARTED_MILLISECONDS = 10 * 60_000;
 export class Speed {
   #samples: Sample[] = [];
   #lastReadCount: number | undefined;
+  /** The latest rate, and the tuning that it was measured under. */
+  #measured: { perSecond: number; tuning: string } | undefined;
 
   constructor(private readonly shell: Shell) {}
 
@@ -24,6 +26,7 @@ export class Speed {
     this.#lastReadCount = task.readCount;
     const perSecond = stoodStill ? 0 : paceOf(task)?.perSecond;
     if (perSecond === undefined || task.state === "completed") return;
+    if (perSecond > 0) this.#measured = { perSecond, tuning: JSON.stringify(task.tuning) };
     const at = Date.now();
     this.#samples = [...this.#samples.filter((sample) => at - sample.at < CHARTED_MILLISECONDS), { at, perSecond }];
   }
@@ -52,7 +55,7 @@ export class Speed {
 
   /** The lower of the two, because a limit may be too new to have been measured, or too high to be reached. */
   #presentRate({ tuning }: Task): number | undefined {
-    const measured = this.#samples.findLast(({ perSecond }) => perSecond > 0)?.perSecond;
+    const measured = this.#measured?.tuning === JSON.stringify(tuning) ? this.#measured.perSecond : undefined;
     const known = [measured ?? [], tuning.maxTotalRecordsPerSecond ?? []].flat();
     return known.length > 0 ? Math.min(...known) : undefined;
   }

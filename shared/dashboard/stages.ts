@@ -62,14 +62,14 @@ function groupByState(tasks: Task[], column: number): Box[] {
 }
 
 /**
- * The stage at which each column starts. In a folded workflow, a stage that has stopped and the stage after it keep
- * columns of their own, so that a line runs from the task to what it blocks.
+ * The stage at which each column starts. In a folded workflow, a stage that has stopped or is under way, and the stage
+ * after it, keep columns of their own, so that a line runs from the task to what it blocks.
  */
 function columnStarts(stages: Task[][]): Set<number> {
   if (stages.length <= MOST_COLUMNS) return new Set(stages.keys());
-  const stops = STOPPED.flatMap((state) =>
-    stages.flatMap((tasks, stage) => (tasks.some((task) => task.state === state) ? [stage] : [])),
-  ).slice(0, MOST_STOPS_UNFOLDED);
+  const stops = [...STOPPED, "running", "queued"]
+    .flatMap((state) => stages.flatMap((tasks, stage) => (tasks.some((task) => task.state === state) ? [stage] : [])))
+    .slice(0, MOST_STOPS_UNFOLDED);
   if (stops.length > 0) return new Set([0, ...stops.flatMap((stage) => [stage, stage + 1, stage + 2])]);
   const stagesAColumn = Math.ceil(stages.length / COLUMNS_WHEN_FOLDED);
   return new Set([...stages.keys()].filter((stage) => stage % stagesAColumn === 0));

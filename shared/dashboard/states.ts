@@ -27,3 +27,6 @@ export function icon(path: string): Markup {
 export const stateIcon = (state: State) => icon(SHAPES[state]);
 export const badge = (state: State, word: string = state) =>
   h("span", { class: `badge ${state}` }, stateIcon(state), word);
+
+/** For a schedule or a key, in the look of the task state that is nearest. */
+export const troubleBadge = (word: "failing" | "held") => badge(word === "failing" ? "failed" : "paused", word);

@@ -20,7 +20,7 @@ import type { HistoryEntry, Paged, Rejection, Task } from "./wire.js";
 
 function exclusiveKey({ recordType, exclusiveKey: key }: Task): Content {
   if (key === null) return undefined;
-  const stateLink = h("a", { href: savedStatesAddress(recordType) }, "saved state");
+  const stateLink = h("a", { href: savedStatesAddress({ recordType, search: key }) }, "saved state");
   return [key === "" ? "One for the record type" : h("code", {}, key), " · ", stateLink];
 }
 
@@ -32,6 +32,7 @@ function facts(task: Task): Content {
   const { recordType, workflowId, partitionOf } = task;
   const all: Record<string, Content> = {
     Id: h("span", { class: "id" }, task.id),
+    Title: task.name !== null && task.title !== recordType && task.title,
     "Record type": h("a", { href: listAddress({ recordType }) }, recordType),
     Workflow: workflowId && h("a", { class: "id", href: workflowAddress(workflowId) }, workflowId),
     "Partition of": partitionOf && h("a", { class: "id", href: taskAddress(partitionOf) }, partitionOf),
@@ -42,8 +43,7 @@ function facts(task: Task): Content {
     "Failed attempts": `${digits(task.attempts)} of ${digits(task.maxAttempts)}`,
     "Crashes in a row": task.crashes > 0 && digits(task.crashes),
     Priority: digits(task.priority),
-    Handled: digits(task.completedCount),
-    Dropped: task.droppedCount > 0 && digits(task.droppedCount),
+    Read: digits(task.readCount),
     Cursor: task.cursor !== null && h("code", {}, task.cursor),
     Created: moment(task.createdAt),
     Started: task.startedAt && moment(task.startedAt),
@@ -57,11 +57,12 @@ function facts(task: Task): Content {
   return h("dl", { class: "facts" }, items);
 }
 
-function lastError({ message, phase, at }: NonNullable<Task["lastError"]>): Content {
+function lastError({ message, phase, at, stack }: NonNullable<Task["lastError"]>): Content {
   return panel(
     "Last error",
     h("span", { class: "hint" }, `Phase: ${phase} · `, moment(at)),
     h("pre", { class: "error" }, message),
+    stack && h("details", { class: "stack" }, h("summary", {}, "Stack"), h("pre", {}, stack)),
   );
 }
 
@@ -85,7 +86,7 @@ export function taskScreen(id: string, shell: Shell): Screen<Data> {
       const task = await get<Task>(`tasks/${id}`);
       const [history, rejections, partitions, stopped] = await Promise.all([
         historyPages.load(),
-        task.rejectedCount > 0 || task.state === "failed" ? rejected.load() : undefined,
+        task.rejectedCount > 0 || task.lastError ? rejected.load() : undefined,
         task.partitionStates ? partitionPages.load() : undefined,
         stoppedPartitions(task),
       ]);
@@ -117,7 +118,7 @@ export function taskScreen(id: string, shell: Shell): Screen<Data> {
         undo.view(task),
         speed.view(task),
         partitions && partitionsPanel(task, partitions.items, partitionPages.pager(partitions.next)),
-        rejections && (task.rejectedCount > 0 || rejections.items.length > 0) && rejected.view(rejections),
+        rejections && (task.rejectedCount > 0 || rejections.items.length > 0) && rejected.view(task, rejections),
         historyPanel(history.items, historyPages.pager(history.next)),
         panel("About", undefined, facts(task)),
         jsonPanel("Parameters", task.parameters),

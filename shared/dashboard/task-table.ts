@@ -33,7 +33,8 @@ function row(task: Task, linkToWorkflow: boolean): Markup {
       h(
         "div",
         { class: "asides" },
-        task.name !== null && h("span", {}, task.recordType),
+        task.name !== null && task.title !== task.recordType && h("span", {}, task.title),
+        !titleOf(task).startsWith(task.recordType) && h("span", {}, task.recordType),
         h("span", { class: "id" }, shortId(id)),
         task.partitionOf && h("a", { href: taskAddress(task.partitionOf) }, "part of a task"),
         linkToWorkflow && workflowId && h("a", { href: workflowAddress(workflowId) }, "workflow"),

@@ -15,7 +15,9 @@ export type Tuning = Record<"maxTotalRecordsPerSecond" | "batchSize" | "maxRejec
 export interface Task {
   id: string;
   recordType: string;
+  title: string;
   state: State;
+  summary: string | null;
   reason: string | null;
   controls: Control[];
   tuning: Tuning;
@@ -30,13 +32,19 @@ export interface Task {
   maxAttempts: number;
   crashes: number;
   readCount: number;
-  completedCount: number;
   rejectedCount: number;
-  droppedCount: number;
+  rejectedHeading: string;
   totalCount: number | null;
   cursor: string | null;
   replacedCursor: string | null;
-  lastError: { message: string; phase: string; at: string; code: string | null; options: string[] } | null;
+  lastError: {
+    message: string;
+    phase: string;
+    at: string;
+    code: string | null;
+    options: string[];
+    stack: string | null;
+  } | null;
   owner: string | null;
   workflowId: string | null;
   name: string | null;
@@ -72,6 +80,12 @@ export interface Schedule {
   timeZone: string;
   paused: boolean;
   nextAt: string | null;
+  state: "active" | "failing" | "held" | "paused";
+  reason: string | null;
+  lastOutcome: { id: string | null; state: State; createdAt: string } | null;
+  lastSuccessAt: string | null;
+  failuresInARow: number;
+  asOf: string | null;
   lastId: string | null;
 }
 
@@ -90,13 +104,17 @@ export interface SavedState {
   recordType: string;
   key: string;
   value?: unknown;
-  savedAt: string;
+  savedAt: string | null;
   savedBy: string | null;
+  asOf: string | null;
+  state: "failing" | "held" | null;
+  taskId: string | null;
+  reason: string | null;
 }
 
 export interface HistoryEntry {
   at: string;
-  kind: "start" | "failure" | "crash" | "control" | "tuning";
+  kind: "start" | "failure" | "crash" | "control" | "tuning" | "completion";
   message: string;
 }
 
@@ -116,6 +134,12 @@ export interface Preview {
   changes: { before: unknown; after: unknown }[];
   rejected: Rejection[];
   reason: string | null;
+}
+
+export interface BulkResult {
+  found: number;
+  changed: number;
+  refused: { id: string; reason: string }[];
 }
 
 export interface Paged<Item> {

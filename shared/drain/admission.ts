@@ -1,8 +1,10 @@
 import { hasCode, unrecoverable } from "../basics/errors.js";
 import { afterDeadlock, retrying } from "../basics/retry.js";
-import type { Failure, Inheritance } from "../processor/context.js";
+import type { Inheritance } from "../processor/context.js";
 import { type Turn, turnOf } from "../processor/exclusive.js";
 import type { Processor } from "../processor/types.js";
+import type { Runtime } from "../store/runtime.js";
+import { readFailures } from "../store/statements/failures.js";
 import { type Parent, readParentResults, readParents } from "../store/statements/parents.js";
 import { readOtherHolders } from "../store/statements/turns.js";
 import type { TaskStore } from "../store/store.js";
@@ -11,6 +13,7 @@ import { hasBegun } from "../store/task.js";
 import { NEWER_STATE } from "../store/turn-taking.js";
 import { bearsRepeats, cannotStartOver, isWithin, writesOf } from "../store/writes.js";
 import type { ClaimEnd } from "./claim-end.js";
+import { failuresAmong } from "./failures.js";
 import type { LiveClaim } from "./live-claim.js";
 
 const LARGEST_RESULTS = 32 * 1024 * 1024;
@@ -21,12 +24,18 @@ const BEHIND_AN_OLDER_KEY =
   "Waiting for a task that was enqueued under another exclusive key, and has the same one now.";
 
 /** Whether a claimed task is to run now, and what it inherits if so. Otherwise, how its claim ends. */
-export async function admit(store: TaskStore, processor: Processor, live: LiveClaim): Promise<Inheritance | ClaimEnd> {
+export async function admit(
+  { store, registry }: Runtime,
+  processor: Processor,
+  live: LiveClaim,
+): Promise<Inheritance | ClaimEnd> {
   const { claimed } = live;
   const { task } = claimed;
   const wholeId = task.partitionOf ?? task.id;
   const parents = task.hasParents ? await store.run(readParents, wholeId) : [];
-  const failures = parents.flatMap(toFailure);
+  const failures = await failuresAmong(store, parents);
+  if (registry.onFailure?.processor.recordType === processor.recordType)
+    for (const failure of await store.run(readFailures, wholeId)) failures.push(failure);
   if (!hasBegun(task)) {
     if (task.runsWhen && parents.some(({ hasWorkLeft }) => hasWorkLeft)) {
       await live.advance((options) => claimed.blockAgain(options));
@@ -36,7 +45,7 @@ export async function admit(store: TaskStore, processor: Processor, live: LiveCl
       const until = new Date(Date.now() + RECHECK_MILLISECONDS);
       return { kind: "postponed", until, reason: "A task that it depends on has not stopped yet." };
     }
-    if (!isNeeded(task, parents, failures)) return { kind: "completed", notNeeded: true };
+    if (!isNeeded(task, parents, failures.length > 0)) return { kind: "completed", notNeeded: true };
   }
 
   const turn = turnToTake(processor, task);
@@ -91,14 +100,9 @@ async function hasRival(store: TaskStore, processor: Processor, task: StoredTask
   );
 }
 
-function isNeeded({ runsWhen }: StoredTask, parents: Parent[], failures: Failure[]): boolean {
-  if (runsWhen) return runsWhen === "always" || failures.length > 0;
+function isNeeded({ runsWhen }: StoredTask, parents: Parent[], hasFailures: boolean): boolean {
+  if (runsWhen) return runsWhen === "always" || hasFailures;
   return parents.length === 0 || parents.some(({ notNeeded }) => !notNeeded);
-}
-
-function toFailure({ id, name, standing, error }: Parent): Failure[] {
-  if (standing !== "failed" && standing !== "skipped") return [];
-  return [{ id, name, state: standing, message: error ?? "A task that it needs was cancelled or removed." }];
 }
 
 /** A stored key stands, whatever the deployed code would make of the parameters now. */

@@ -10,6 +10,7 @@ import { RecordsAtFault, RetryLater } from "../processor/signals.js";
 import { toOverflow } from "../store/bookkeeping.js";
 import { type ClaimedTask, isOwned } from "../store/claimed-task.js";
 import type { Runtime } from "../store/runtime.js";
+import { hasBegun } from "../store/task.js";
 import { tuned } from "../store/tuning.js";
 import { isWithin } from "../store/writes.js";
 import { admit } from "./admission.js";
@@ -19,6 +20,7 @@ import { type ClaimEnd, crashError, endFor } from "./claim-end.js";
 import { LiveClaim } from "./live-claim.js";
 
 const MOST_STARTS_OVER = 3;
+const NOT_NEEDED = "Its processor found that it was not needed.";
 
 /** One session's ownership of one task, from its marker to the release of its lock. */
 export class Claim {
@@ -32,7 +34,10 @@ export class Claim {
     signals: DrainSignals,
   ) {
     this.#registration = tuned(registration, claimed.task.tuning);
-    this.#live = new LiveClaim(runtime.store, this.#registration, claimed, signals);
+    const { onFailure } = runtime.registry;
+    // An alert about an alert would go the same way.
+    const alerts = onFailure !== undefined && onFailure.processor.recordType !== registration.processor.recordType;
+    this.#live = new LiveClaim(runtime.store, this.#registration, claimed, signals, alerts);
   }
 
   /** Never rejects. If the end is `lost`, the lane's session has been closed. */
@@ -77,7 +82,7 @@ export class Claim {
     } = session;
     if (claimed.task.crashes > 0) await session.aside((options) => claimed.trimHistory(options));
     await this.#completeParameters();
-    const inherited = await admit(runtime.store, processor, session);
+    const inherited = await admit(runtime, processor, session);
     if ("kind" in inherited) return inherited;
     const { task } = claimed;
     const { setState, setResult } = unsaved;
@@ -100,6 +105,7 @@ export class Claim {
       return { kind: (await conditions.beforeCompletion(bare, { wasNeeded, mayStartOver })) ? "completed" : "yielded" };
     };
     const needed = (await conditions?.beforeWork(bare)) ?? (await isNeeded(processor, task, tools, cleanUps));
+    if (!needed && !hasBegun(task)) unsaved.setCounted({ words: { nothing: NOT_NEEDED } });
     if (!needed) return completeIfAllowed(false);
     const context = await setUp(processor, task, tools, cleanUps);
     signal.throwIfAborted();
@@ -169,7 +175,7 @@ export class Claim {
     if (end.kind === "completed") return this.#complete(end);
     const { claimed } = this;
     const live = this.#live;
-    const { lastStep, result, writes } = live.unsaved.rest;
+    const { lastStep, result, counted, writes } = live.unsaved.rest;
     if (lastStep) {
       const status = await live.writer.despiteDeadlocks(() =>
         claimed.checkpoint(lastStep, this.#registration.processor, undefined, {}),
@@ -181,7 +187,7 @@ export class Claim {
     if (end.kind === "crashed-out") await live.saveFailure(end.error, "crash");
     const due = end.kind === "yielded" ? "now" : end.kind === "postponed" ? end.until : "unchanged";
     const reason = end.kind === "postponed" ? end.reason : undefined;
-    await live.writer.despiteDeadlocks(() => claimed.putBack({ due, reason, result, writes }));
+    await live.writer.despiteDeadlocks(() => claimed.putBack({ due, reason, result, counted, writes }));
     return end;
   }
 

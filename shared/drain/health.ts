@@ -1,6 +1,7 @@
 import { messageOf } from "../basics/errors.js";
 import { counted } from "../basics/text.js";
 import { ignore, within } from "../basics/waiting.js";
+import { commandOf } from "../store/command-tasks.js";
 import type { Runtime } from "../store/runtime.js";
 import { countTasks, readBacklog } from "../store/statements/census.js";
 import { type Heartbeat, readHeartbeat } from "../store/statements/heartbeat.js";
@@ -77,7 +78,12 @@ export class HealthMonitor {
     const heartbeat = await store.runOnce(readHeartbeat);
     if (heartbeat.beatAt) return heartbeat;
     // No drain has promised to come back, so the first is overdue by as long as work has waited for it.
-    return { ...heartbeat, overdueMilliseconds: oldest(await store.runOnce(readBacklog)) };
+    return { ...heartbeat, overdueMilliseconds: oldest(await this.#backlog()) };
+  }
+
+  /** A command's own task waits for no drain. */
+  async #backlog() {
+    return (await this.runtime.store.runOnce(readBacklog)).filter(({ recordType }) => !commandOf(recordType));
   }
 
   async #details() {
@@ -87,7 +93,7 @@ export class HealthMonitor {
       tasks[stateOf(standing, false)] += running ? -count : count;
       if (running) tasks.running += count;
     }
-    const backlog = await store.runOnce(readBacklog);
+    const backlog = await this.#backlog();
     const unknownRecordTypes = backlog.map(({ recordType }) => recordType).filter((type) => !registry.find(type));
     return { tasks, oldestDueMilliseconds: oldest(backlog), unknownRecordTypes };
   }

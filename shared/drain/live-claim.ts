@@ -50,6 +50,8 @@ export class LiveClaim implements ClaimSession, Supervisor {
     private readonly registration: Registration,
     readonly claimed: ClaimedTask,
     private readonly signals: DrainSignals,
+    /** Whether its failure calls `onFailure`. */
+    private readonly alerts: boolean,
   ) {
     this.#attempts = claimed.task.attempts;
     this.unsaved = new UnsavedProgress(registration.processor, claimed.task);
@@ -118,6 +120,13 @@ export class LiveClaim implements ClaimSession, Supervisor {
 
   readPartitions(): Promise<StoredTask[]> {
     return this.aside((options) => this.claimed.readPartitions(options));
+  }
+
+  readonly readRejections: ClaimSession["readRejections"] = (after, limit) =>
+    this.aside((options) => this.claimed.readRejections(after, limit, options));
+
+  saveTitle(title: string): Promise<void> {
+    return this.aside((options) => this.claimed.saveTitle(title, options));
   }
 
   keepUndo(): Promise<void> {
@@ -215,7 +224,8 @@ export class LiveClaim implements ClaimSession, Supervisor {
     const failure = {
       message: messageOf(error),
       phase,
-      detail: detailOf(error),
+      detail: detailOf(error, phase),
+      alerts: this.alerts,
       costsAttempt: phase !== "crash",
       halt,
       delayMilliseconds: retryDelay(this.registration.settings, this.#attempts),

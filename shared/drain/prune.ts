@@ -2,6 +2,7 @@ import { forgetTasks, selectExpired } from "../store/statements/forget.js";
 import type { Retention } from "../store/statements/heartbeat.js";
 import { deleteSomeDiscarded } from "../store/statements/kept-rows.js";
 import { deleteSomeRejections } from "../store/statements/rejections.js";
+import { rememberSuccesses } from "../store/statements/scheduled-runs.js";
 import { expireUndo, selectExpiredUndos } from "../store/statements/undos.js";
 import { forgetEmptyWorkflows } from "../store/statements/workflows.js";
 import type { TaskStore } from "../store/store.js";
@@ -25,6 +26,7 @@ export async function prune(store: TaskStore, retention: Retention, mayGoOn: () 
     }
     if (!(await deleteRejections(outcomes.flatMap(({ id, hasRejections }) => (hasRejections ? id : []))))) return;
     const ids = outcomes.map(({ id }) => id);
+    await store.run(rememberSuccesses, ids);
     if (ids.length > 0) await store.run((sql) => store.database.transaction(() => forgetTasks(sql, ids)));
   }
 }

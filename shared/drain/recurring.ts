@@ -4,7 +4,14 @@ import { type Runtime, type Scheduled, tickNameOf } from "../store/runtime.js";
 import type { Sql } from "../store/sql.js";
 import { readTasks } from "../store/statements/read.js";
 import { recheckBlocked } from "../store/statements/settle.js";
-import { type LastTick, moveTick, noteLastId, readTicks, type StoredTick } from "../store/statements/ticks.js";
+import {
+  type LastTick,
+  moveTick,
+  noteLastId,
+  noteMissed,
+  readTicks,
+  type StoredTick,
+} from "../store/statements/ticks.js";
 import { STOPPED } from "../store/states.js";
 
 const RECHECK_BLOCKED_MILLISECONDS = 3_600_000;
@@ -49,14 +56,14 @@ function tickJob({ log }: Runtime, scheduled: Scheduled, tick: StoredTick | unde
       const [last] = exclusive && tick?.lastId ? await readTasks(sql, [tick.lastId], "DataTaskId", "outline") : [];
       if (last && last.standing !== "completed" && !STOPPED.includes(last.standing)) {
         log.info(`The schedule of '${scheduled.name}' skips a tick, because task ${last.id} has not ended.`);
+        await noteMissed(sql, name, `Task ${last.id} had not ended.`);
         return false;
       }
       // A default is the processor's own code, and its failure must stop no other task.
-      const write = await scheduled
-        .prepare(new Date(latestTick(schedule, since, now)))
-        .catch((error) =>
-          log.error(`The schedule of '${scheduled.name}' missed a tick, as its parameters failed: ${messageOf(error)}`),
-        );
+      const write = await scheduled.prepare(new Date(latestTick(schedule, since, now))).catch((error) => {
+        log.error(`The schedule of '${scheduled.name}' missed a tick, as its parameters failed: ${messageOf(error)}`);
+        return noteMissed(sql, name, `Its parameters failed: ${messageOf(error)}`);
+      });
       if (write) await noteLastId(sql, name, await write());
       return Boolean(write);
     },

@@ -7,6 +7,7 @@ import { readBacklog } from "../store/statements/census.js";
 import type { Retention } from "../store/statements/heartbeat.js";
 import { beat, settleRetention } from "../store/statements/heartbeat.js";
 import { passTurns } from "../store/statements/turns.js";
+import { enqueueAlerts } from "./alerts.js";
 import { prune } from "./prune.js";
 import { runRecurringJobs } from "./recurring.js";
 
@@ -138,7 +139,7 @@ export class Upkeep {
     this.#unsettled = "nothing";
     const { store } = this.runtime;
     const [released, unparked] = [await store.settle(), await store.run(passTurns)];
-    if (released || unparked) this.host.onNewWork();
+    if ((await enqueueAlerts(this.runtime)) || released || unparked) this.host.onNewWork();
   }
 
   #beat(nextInMilliseconds: number, finished: boolean): Promise<void> {

@@ -1,6 +1,6 @@
 import { notFound } from "../queue/lookups.js";
-import { retryOptions, tuneOptions, workflowRetryOptions } from "../queue/requests.js";
-import { taskView, workflowView } from "../queue/view.js";
+import { bulkOptions, retryOptions, tuneOptions, workflowRetryOptions } from "../queue/requests.js";
+import { bulkResult, taskView, workflowView } from "../queue/view.js";
 import { type Call, type Route, route } from "./route.js";
 
 const KINDS = {
@@ -55,7 +55,21 @@ function controlsOf(kind: keyof typeof KINDS): Route[] {
   ];
 }
 
+const bulkControl = (action: "retry" | "cancel", summary: string) =>
+  route({
+    name: `${action}Tasks`,
+    method: "POST",
+    path: `tasks/${action}`,
+    summary,
+    createsWork: action === "retry",
+    body: bulkOptions,
+    success: { status: 200, schema: bulkResult },
+    handle: async ({ queue, body }) => Response.json(await queue[`${action}All`](body)),
+  });
+
 export const controlRoutes: Route[] = [
+  bulkControl("retry", "Retry the failed tasks that a filter finds"),
+  bulkControl("cancel", "Cancel the unfinished tasks that a filter finds"),
   ...controlsOf("task"),
   ...controlsOf("workflow"),
   route({

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Json } from "../basics/json.js";
-import { exclusiveKey, recordType, stateListOptions } from "../queue/requests.js";
+import { exclusiveKey, recordType, runScheduleOptions, stateListOptions } from "../queue/requests.js";
 import { savedState, scheduleView } from "../queue/view.js";
 import { paged, type Route, route } from "./route.js";
 
@@ -23,7 +23,7 @@ export const recurringRoutes: Route[] = [
     name: "listSchedules",
     method: "GET",
     path: "schedules",
-    summary: "List the schedules, each with its next tick",
+    summary: "List the schedules, each with its next tick and how its runs have fared",
     success: { status: 200, schema: z.object({ items: z.array(scheduleView) }) },
     handle: async ({ queue }) => Response.json({ items: await queue.listSchedules() }),
   }),
@@ -35,9 +35,10 @@ export const recurringRoutes: Route[] = [
     path: "schedules/run",
     summary: "Enqueue now what a tick would",
     createsWork: true,
-    body: named,
+    body: named.extend(runScheduleOptions.shape),
     success: { status: 202, schema: z.object({ id: z.guid() }) },
-    handle: async ({ queue, body }) => Response.json({ id: await queue.runSchedule(body.name) }, { status: 202 }),
+    handle: async ({ queue, body: { name, ...options } }) =>
+      Response.json({ id: await queue.runSchedule(name, options) }, { status: 202 }),
   }),
   route({
     name: "listStates",

@@ -121,7 +121,7 @@ export const taskRoutes: Route[] = [
     name: "listHistory",
     method: "GET",
     path: "tasks/{id}/history",
-    summary: "List a task's starts, failures, crashes, controls and tunings, newest first",
+    summary: "List a task's starts, failures, crashes, controls, tunings and completion, newest first",
     query: requests.pageOptions,
     success: { status: 200, schema: paged(taskEvent) },
     handle: async ({ queue, id, query }) => Response.json(await queue.history(id, query)),

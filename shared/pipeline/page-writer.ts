@@ -26,6 +26,8 @@ export interface PageTools {
   activity: Activity;
   /** Whether the first pass takes savepoints too, because rolling back would cost more than this page. */
   isCareful?: boolean;
+  /** Writing a record a second time changes nothing more. */
+  isRepeatable?: boolean;
 }
 
 /** One try at the page. A transactional page has a new transaction for each. */
@@ -208,7 +210,7 @@ export class PageWriter {
       indexes.length === 1
         ? [{ index: indexes[0] as number, reason: rejection.message }]
         : namedBy(rejection, transformed, indexes);
-    if (named.length === 0 && !transaction && !this.rejections.anyAllowed) {
+    if (named.length === 0 && !transaction && !this.rejections.anyAllowed && !this.tools.isRepeatable) {
       // Searching would write the good records, only for them to be written again when the task is retried.
       const first = this.rejections.describe(originAt(transformed, indexes[0]));
       throw this.rejections.tooMany(`${first} or one of the next ${indexes.length - 1}`, rejection.message);

@@ -57,9 +57,22 @@ function preparePage(environment: StepEnvironment, { plan, total, latest }: Pagi
         write: sink.write.bind(sink),
       }
     : { phase: "handle", batchSize: 1, write: ([record], context) => processor.handle?.(record, context) };
-  const rejections = new PageRejections(page, place, processor.maxRejected ?? 0, task.partitionOf !== null);
+  const rejections = new PageRejections(
+    page,
+    place,
+    processor.maxRejected ?? 0,
+    task.partitionOf !== null,
+    unsaved.earlierRejections,
+  );
   const state = page.nextState === undefined ? undefined : unsaved.stateOf(page.nextState);
-  const writer = new PageWriter({ processor, destination, rate, activity: session.activity }, page, rejections);
+  const tools = {
+    processor,
+    destination,
+    rate,
+    activity: session.activity,
+    isRepeatable: plan.writes === "repeatable",
+  };
+  const writer = new PageWriter(tools, page, rejections);
   const read = { last: page.nextCursor === null, readCount: page.records.length + (page.rejected?.length ?? 0) };
   const inHand = {
     fetched: page,

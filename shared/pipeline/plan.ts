@@ -4,7 +4,7 @@ import { keptJson } from "../basics/json.js";
 import { handleOf } from "../database/database.js";
 import { areOneDatabase } from "../database/open.js";
 import type { Context } from "../processor/context.js";
-import type { OpenContext, Opened } from "../processor/lifecycle.js";
+import type { CountWords, OpenContext, Opened } from "../processor/lifecycle.js";
 import type { Sink, Source, Walked } from "../processor/parts.js";
 import type { Steps } from "../processor/steps.js";
 import type { Processor } from "../processor/types.js";
@@ -27,6 +27,7 @@ export interface Plan {
   types: Opened["types"];
   /** What the sink or the steps write, by their own word. */
   writes: Writes;
+  words: CountWords;
   origin: Origin;
   positions: Positions;
 }
@@ -91,6 +92,12 @@ export async function openPlan(
     columns: isDirect ? ofSource.columns : undefined,
     types: isDirect ? ofSource.types : undefined,
     writes: steps ? declared(transactional ? ofSource.repeatable : true) : sink ? declared(ofSink.repeatable) : "none",
+    words: {
+      ...(steps ? { completed: "changed", dropped: "unchanged" } : { completed: sink ? "written" : "handled" }),
+      nothing: "It found no records.",
+      ...ofSource.words,
+      ...ofSink.words,
+    },
     origin: {
       version: processor.version,
       source: ofSource.identity,

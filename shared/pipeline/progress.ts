@@ -5,11 +5,14 @@ import type { NotedWrite } from "../database/database.js";
 import type { Processor } from "../processor/types.js";
 import type { Bookkeeping, Positions } from "../store/bookkeeping.js";
 import type { Checkpoint, Progress } from "../store/claimed-task.js";
+import type { Counted } from "../store/counted.js";
 import type { Outputs } from "../store/statements/claim.js";
+import { newAmong } from "../store/statements/rejections.js";
 import type { StoredTask } from "../store/task.js";
 import type { Writes } from "../store/writes.js";
 import { worseOf } from "../store/writes.js";
 import type { Phase } from "./activity.js";
+import { EarlierRejections } from "./earlier-rejections.js";
 import type { Plan } from "./plan.js";
 
 /** Where a task stands between two steps. */
@@ -28,6 +31,7 @@ export class UnsavedProgress {
   savedBookkeeping: Bookkeeping;
   /** A step's transaction has written something that the source may read. */
   mayHaveWrittenSource = false;
+  readonly earlierRejections = new EarlierRejections();
   #savedCursor: string | null;
   #steps: { sum: Progress; count: number } | undefined;
   #lastStep: Checkpoint | undefined;
@@ -36,13 +40,19 @@ export class UnsavedProgress {
   #writesBefore: Writes | undefined;
   #writes: Writes = "none";
   #declaredWrites: Writes = "none";
+  #words: Plan["words"] | undefined;
+  #soFar: Progress["soFar"];
   /** A transform has asked a database, so it may be adding to what the sink wrote before. */
   #transformReads = false;
 
   constructor(
     private readonly processor: Processor,
-    private readonly task: Pick<StoredTask, keyof Place | "partitionOf" | "positions" | "bookkeeping" | "writes">,
+    private readonly task: Pick<
+      StoredTask,
+      keyof Place | "partitionOf" | "positions" | "bookkeeping" | "writes" | "counted"
+    >,
   ) {
+    this.#soFar = { totals: task.counted.totals, unlisted: task.counted.unlisted };
     this.place = task;
     this.positions = task.positions;
     this.bookkeeping = this.savedBookkeeping = task.bookkeeping;
@@ -52,13 +62,14 @@ export class UnsavedProgress {
 
   /** Takes over what the parts of the claim's plan have said. */
   begin(
-    { positions, writes, transactional }: Pick<Plan, "positions" | "writes" | "transactional">,
+    { positions, writes, transactional, words }: Pick<Plan, "positions" | "writes" | "transactional" | "words">,
     bookkeeping: Bookkeeping,
   ): void {
     const { transform, handle } = this.processor;
     this.positions = positions;
     this.bookkeeping = bookkeeping;
     this.#declaredWrites = writes;
+    this.#words = words;
     this.#writesBefore ??= transactional && (transform || handle) ? "once" : worseOf(writes, "repeatable");
   }
 
@@ -73,6 +84,11 @@ export class UnsavedProgress {
   readonly setResult = (value: Json): void => {
     this.#outputs = { ...this.#outputs, result: this.#checked("result", value) };
   };
+
+  /** For a task that takes no step of its own. */
+  setCounted(counted: Counted): void {
+    this.#outputs = { ...this.#outputs, counted: JSON.stringify(counted) };
+  }
 
   readonly setState = (value: Json): void => {
     // Pages are fetched ahead, so the next checkpoint may be an earlier page's.
@@ -137,18 +153,23 @@ export class UnsavedProgress {
     if (sum.completedCount > 0) this.#writes = worseOf(this.#writes, this.#declaredWrites);
     const { bookkeeping, writes } = this;
     const positions = { ...flushed, tally: step.tally ?? flushed.tally };
-    const checkpoint: Checkpoint = { ...sum, ...outputs, writes, bookkeeping, positions, pageLimit };
+    const soFar = step.soFar ?? this.#soFar;
+    const { alsoChanged, findings } = positions.tally ?? {};
+    const counted =
+      this.#words && JSON.stringify({ words: this.#words, alsoChanged, findings, ...soFar } satisfies Counted);
+    const checkpoint: Checkpoint = { ...sum, counted, ...outputs, writes, bookkeeping, positions, pageLimit };
     if (bookkeeping.finishes && checkpoint.state !== undefined) {
       // Until the `finish` hooks have delivered the records that it speaks for.
       checkpoint.positions = { ...positions, heldState: checkpoint.state };
       checkpoint.state = undefined;
     }
-    const counted = save && (await save(checkpoint));
+    const counts = save && (await save(checkpoint));
+    this.#soFar = soFar;
     this.#lastStep = save ? undefined : checkpoint;
     this.#steps = undefined;
     if (this.#outputs === outputs) this.#outputs = {};
     [this.#savedCursor, this.savedBookkeeping] = [step.cursor, bookkeeping];
-    this.#passed({ ...step, ...counted }, checkpoint.positions);
+    this.#passed({ ...step, ...counts }, checkpoint.positions);
   }
 
   /** The task has been put back at its beginning. */
@@ -163,8 +184,9 @@ export class UnsavedProgress {
 
   /** What the end of the claim has to save. */
   get rest(): Outputs & { lastStep: Checkpoint | undefined } {
-    const { state = this.#lastStep?.state, result = this.#lastStep?.result } = this.#outputs;
-    return { lastStep: this.#lastStep, state, result, writes: this.writes };
+    const lastStep = this.#lastStep;
+    const { state = lastStep?.state, result = lastStep?.result, counted = lastStep?.counted } = this.#outputs;
+    return { lastStep, state, result, counted, writes: this.writes };
   }
 
   #sumWith(step: Progress): Progress {
@@ -184,12 +206,13 @@ export class UnsavedProgress {
   #passed({ cursor, last, readCount, completedCount, rejections }: Progress, positions: Positions): void {
     const { place } = this;
     this.positions = positions;
+    this.earlierRejections.passed(rejections);
     this.place = {
       cursor,
       sourceExhausted: last,
       readCount: place.readCount + readCount,
       completedCount: place.completedCount + completedCount,
-      rejectedCount: place.rejectedCount + rejections.length,
+      rejectedCount: place.rejectedCount + newAmong(rejections),
     };
   }
 

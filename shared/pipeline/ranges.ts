@@ -44,7 +44,7 @@ export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Ste
   }
 
   function progressOf(taken: StepTaken, place: Place): Progress {
-    const { nextCursor, readCount, completedCount, rejected, findings = [] } = taken;
+    const { nextCursor, readCount, completedCount, rejected, findings = [], totals, unlisted } = taken;
     const before = unsaved.positions.tally ?? {
       alsoChanged: [],
       findings: 0,
@@ -56,6 +56,7 @@ export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Ste
       { ...place, rejectedCount: place.rejectedCount - before.findings },
       maxRejected,
       task.partitionOf !== null,
+      unsaved.earlierRejections,
     );
     if (rejected) rejections.reject(0, rejected.record, rejected.error, `The row ${lenientJson(rejected.record)}`);
     for (const [index, { record, error }] of findings.entries()) rejections.note(index, record, error);
@@ -65,6 +66,7 @@ export function serverSteps(environment: StepEnvironment, plan: Plan, steps: Ste
     const own = last && counts && { ...counts, rows: place.completedCount + completedCount };
     return {
       tally,
+      soFar: totals && { totals, unlisted },
       result: own ? JSON.stringify(resultOf(own, tally, task.partitionOf !== null)) : undefined,
       cursor: nextCursor ?? place.cursor,
       last,

@@ -1,6 +1,9 @@
-import { counted } from "../basics/text.js";
+import { lenientJson } from "../basics/json.js";
+import { counted, shorten } from "../basics/text.js";
 import type { Page, Rejection } from "../processor/parts.js";
 import { TooManyRejected } from "../processor/signals.js";
+import type { NotedRejection } from "../store/statements/rejections.js";
+import type { EarlierRejections } from "./earlier-rejections.js";
 
 export function tooManyRejected(where: string, error: string, maxRejected: number): string {
   const allowance = maxRejected === 0 ? "no bad record" : `only ${counted(maxRejected, "bad record")}`;
@@ -9,23 +12,29 @@ export function tooManyRejected(where: string, error: string, maxRejected: numbe
 
 /** The bad records of one page, held to the task's `maxRejected`. */
 export class PageRejections {
-  readonly #rejections: Rejection[] = [];
+  readonly #rejections: NotedRejection[] = [];
+  #added = 0;
 
   constructor(
-    private readonly page: Pick<Page<unknown>, "rejected" | "positions">,
+    private readonly page: Partial<Pick<Page<unknown>, "records" | "key" | "rejected" | "positions">>,
     private readonly before: { readCount: number; rejectedCount: number },
     private readonly maxRejected: number,
     private readonly inPartition: boolean,
+    private readonly earlier?: EarlierRejections,
   ) {
     for (const rejection of page.rejected ?? []) this.#add(rejection, `Line ${rejection.position}`);
   }
 
-  get all(): Rejection[] {
+  get all(): NotedRejection[] {
     return this.#rejections.toSorted((a, b) => a.position - b.position);
   }
 
   get anyAllowed(): boolean {
-    return this.before.rejectedCount + this.#rejections.length < this.maxRejected;
+    return this.#hasRoom || Boolean(this.earlier?.any);
+  }
+
+  get #hasRoom(): boolean {
+    return this.before.rejectedCount + this.#added < this.maxRejected;
   }
 
   /** @param index the record's place in the page. */
@@ -39,11 +48,18 @@ export class PageRejections {
   }
 
   describe(index: number): string {
-    return `${this.page.positions ? "Line" : "Record"} ${this.positionOf(index)}${this.inPartition ? " of this partition" : ""}`;
+    const { positions, records = [], key = [] } = this.page;
+    const record = Object(records[index]);
+    const values = key.flatMap((name) => (name in record ? `${name} ${shorten(lenientJson(record[name]), 100)}` : []));
+    const place = `${positions ? "Line" : "Record"} ${this.positionOf(index)}${this.inPartition ? " of this partition" : ""}`;
+    return values.length > 0 ? `${place} (${values.join(", ")})` : place;
   }
 
   tooMany(where: string, error: string): Error {
-    return new TooManyRejected(tooManyRejected(where, error, this.maxRejected), this.all);
+    return new TooManyRejected(
+      tooManyRejected(where, error, this.maxRejected),
+      this.all.filter(({ replaces }) => replaces === undefined),
+    );
   }
 
   positionOf(index: number): number {
@@ -51,8 +67,10 @@ export class PageRejections {
   }
 
   #add(rejection: Rejection, where: string): void {
-    const isAllowed = this.anyAllowed;
-    this.#rejections.push(rejection);
-    if (!isAllowed) throw this.tooMany(where, rejection.error);
+    const replaces = this.earlier?.find(rejection, this.page.positions !== undefined, this.#rejections);
+    this.#rejections.push(replaces === undefined ? rejection : { ...rejection, replaces });
+    if (replaces !== undefined) return;
+    if (!this.#hasRoom) throw this.tooMany(where, rejection.error);
+    this.#added++;
   }
 }

@@ -1,6 +1,7 @@
 import type { Transaction } from "../database/transaction.js";
 import type { Context } from "../processor/context.js";
 import type { FlushContext, OpenContext } from "../processor/lifecycle.js";
+import type { Rejection } from "../processor/parts.js";
 import type { Registration } from "../processor/registry.js";
 import type { Statement, StepToTake } from "../processor/steps.js";
 import type { Positions } from "../store/bookkeeping.js";
@@ -69,6 +70,8 @@ export interface ClaimSession {
   /** For a partition: what the others have changed. They take turns at this, until `transaction` ends. */
   changedByOthers(transaction: Transaction | undefined): Promise<number>;
   readPartitions(): Promise<StoredTask[]>;
+  readRejections(after: number, limit: number): Promise<{ place: number; rejection: Rejection }[]>;
+  saveTitle(title: string): Promise<void>;
   /** Puts it on record that the task keeps an undo. Throws if that undo has begun. */
   keepUndo(): Promise<void>;
   dropUndo(): Promise<void>;

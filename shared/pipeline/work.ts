@@ -1,7 +1,9 @@
 import type { Context } from "../processor/context.js";
+import { asTitle, titleOfParts } from "../processor/title.js";
 import type { Processor } from "../processor/types.js";
 import type { Range } from "../store/claimed-task.js";
 import { NO_PROGRESS } from "../store/claimed-task.js";
+import { countedOfWhole } from "../store/counted.js";
 import { hasBegun } from "../store/task.js";
 import { cannotStartOver, isWithin } from "../store/writes.js";
 import { ChangeLimit } from "./change-limit.js";
@@ -31,9 +33,7 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
   const yields = async (work: Work) => (await new StepLoop(environment, work).run()) === "yielded";
   // Only clean-up and completion are left from an earlier claim.
   if (task.sourceExhausted && !task.bookkeeping.finishes) {
-    if (task.partitions === null) await requireSameDestination(environment);
-    const result = task.partitions !== null && resultOfWhole(await session.readPartitions());
-    if (result) unsaved.setResult(result);
+    await (task.partitions === null ? requireSameDestination : sumUpPartitions)(environment);
     return { kind: "exhausted" };
   }
   await askThrottle(environment);
@@ -58,6 +58,7 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
     // With no partition to complete, nothing would ever release the whole.
     const { counts } = plan.opened.source;
     if (counts) unsaved.setResult({ tables: [{ ...counts, rows: 0, exact: true }] });
+    unsaved.setCounted({ words: plan.words });
     return { kind: "exhausted" };
   }
   for await (const records of walking(environment, plan)) if (await yields(records)) return { kind: "yielded" };
@@ -66,6 +67,13 @@ export async function doWork(environment: StepEnvironment): Promise<WorkEnd> {
   const finish = finishing(environment, plan);
   if (await yields(finish)) return { kind: "yielded" };
   return finish.startOver ? startOver(environment, finish.startOver) : { kind: "exhausted" };
+}
+
+async function sumUpPartitions({ session, unsaved }: StepEnvironment): Promise<void> {
+  const partitions = await session.readPartitions();
+  const result = resultOfWhole(partitions);
+  if (result) unsaved.setResult(result);
+  unsaved.setCounted(countedOfWhole(partitions));
 }
 
 /** A task that starts over and keeps no undo gives up any that it kept before, which would pass for all of its writes. */
@@ -90,14 +98,17 @@ async function resume({
     ...{ isRun, begun, offTheClock: session.offTheClock },
     mayRepeatWrites: task.bookkeeping.consent?.repeatWrites,
   });
+  const title = task.title === null && asTitle(titleOfParts(processor.recordType, plan) ?? "");
+  if (title) await session.saveTitle(title);
   requireSameTask(plan, task);
   for (const remark of remarksOn(plan, task))
     context.log.warn(
       `Task ${task.id} goes on from its checkpoint, though ${describeChanges([remark])}. Earlier records stay as they are.`,
     );
-  const { transformedAway, startsOver, countsBegun, locks, mostPutOff } = task.bookkeeping;
+  const { transformedAway, startsOver, countsBegun, locks, mostPutOff, rereadsUpTo } = task.bookkeeping;
+  if (rereadsUpTo) await unsaved.earlierRejections.load(session, rereadsUpTo);
   unsaved.begin(plan, {
-    ...{ transformedAway, startsOver, countsBegun, locks, mostPutOff },
+    ...{ transformedAway, startsOver, countsBegun, locks, mostPutOff, rereadsUpTo },
     origin: plan.origin,
     kept: { source: plan.opened.source.kept, sink: plan.opened.sink.kept },
     finishes: (isRun && finishes(plan)) || undefined,

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { Json } from "../basics/json.js";
 import type { Database } from "../database/database.js";
 import type { Logger } from "../reporting/logging.js";
+import type { Failure } from "./failure.js";
 import type { KeptRows } from "./kept-rows.js";
 import type { GivenItsParameters, Naming } from "./required-parameters.js";
 
@@ -51,15 +52,6 @@ export interface QueueTools {
   readonly keptRows: () => KeptRows;
 }
 
-/** A dependency that failed or was skipped. */
-export interface Failure {
-  id: string;
-  name: string;
-  state: "failed" | "skipped";
-  /** Its last error, or that of the task that it was skipped for. */
-  message: string;
-}
-
 /** What a task gets from earlier runs and from the tasks that it depends on. */
 export interface Inheritance {
   /** Undefined unless the processor is `exclusive`. */
@@ -68,7 +60,7 @@ export interface Inheritance {
   readonly state: Json | undefined;
   /** The results of its dependencies, by name in a workflow, and otherwise by id. */
   readonly results: Readonly<Record<string, Json>>;
-  /** For a task with `when`. */
+  /** For `onFailure`, and for a task with `when`. */
   readonly failures: readonly Failure[];
 }
 

@@ -34,6 +34,9 @@ const definitionSchema = z
     recordType: name(256),
     version: z.int().optional(),
     parameters: z.custom(having("safeParseAsync"), "Expected a zod schema").optional(),
+    title: z
+      .custom((value) => typeof value === "string" || isFunction(value), "Expected text, or a function")
+      .optional(),
     needed: callback,
     setup: callback,
     throttle: callback,

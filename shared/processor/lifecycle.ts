@@ -71,6 +71,17 @@ export interface Surveyed {
   done: boolean;
 }
 
+/** How a task's summary speaks of its counts. */
+export interface CountWords {
+  /** For `completedCount` and `droppedCount`, such as "deleted" and "kept". */
+  completed?: string | undefined;
+  dropped?: string | undefined;
+  /** A heading for its rejected records, such as "Differences". */
+  listed?: string | undefined;
+  /** A sentence for a task that has completed with nothing to count. */
+  nothing?: string | undefined;
+}
+
 export interface Opened {
   /** What the cursor or the position depends on. If a source's changes, a task that has begun cannot go on. */
   identity?: Facts | undefined;
@@ -86,6 +97,7 @@ export interface Opened {
   position?: Json | undefined;
   /** Why the saved position is of no use any more. The task begins again, unless that would repeat other writes. */
   startOver?: string | undefined;
+  words?: CountWords | undefined;
 
   /** For a source: fetch each page with `lock`, and never ahead. "if-written": once a page may have written to it. */
   lock?: boolean | "if-written" | undefined;

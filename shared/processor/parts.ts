@@ -28,6 +28,8 @@ export interface Page<Item> {
   nextState?: Json | undefined;
   /** The line of each record, if the source has lines. */
   positions?: readonly number[];
+  /** The fields that identify a record, for an error that speaks of one. */
+  key?: readonly string[];
   /** What the source read but could not make into records. */
   rejected?: readonly Rejection[];
 }
@@ -68,6 +70,8 @@ export interface Walked<Parameters = unknown, Scope = unknown> {
   lifecycle?: Lifecycle<Parameters, Scope> | undefined;
   /** Stands for the options that it was made with, so that a migration can tell that they have been edited. */
   digest?: string;
+  /** For its task's title. A source gives what it reads, such as a table, and steps what they do. */
+  title?: string;
 }
 
 export interface Source<Item, Parameters = unknown, Scope = unknown> extends Walked<Parameters, Scope> {
@@ -89,6 +93,7 @@ export interface Sink<Item, Parameters = unknown, Scope = unknown> {
   /** Where it writes, if not through `context.database`. */
   database?: Database | undefined;
   lifecycle?: Lifecycle<Parameters, Scope>;
-  /** As that of a source. */
+  /** As those of a source. */
   digest?: string;
+  title?: string;
 }

@@ -35,6 +35,9 @@ export class Registry {
   readonly #byKey = new Map<string, Registration>();
 
   #runnable: Set<string> | undefined;
+  #onFailure: string | undefined;
+  /** This host has not been given the app's processors, so a record type that it lacks may well have one. */
+  isPartial = false;
 
   constructor(processors: readonly Processor[], settings: Settings, builtIn: readonly BuiltIn[] = []) {
     if (!Array.isArray(processors)) throw new TypeError("Expected `processors` to be an array of processors.");
@@ -74,6 +77,16 @@ export class Registry {
     return found;
   }
 
+  get onFailure(): Registration | undefined {
+    return this.#onFailure === undefined ? undefined : this.find(this.#onFailure);
+  }
+
+  tellOfFailures(recordType: string): void {
+    const { parameters } = this.require(recordType).processor;
+    if (parameters) requireStorableDefaults(recordType, parameters, "It is `onFailure`");
+    this.#onFailure = recordType;
+  }
+
   /** For a command, which runs its own tasks and no others. */
   runOnly(recordTypes: readonly string[]): void {
     this.#runnable = new Set(recordTypes.map(keyOf));
@@ -103,14 +116,13 @@ export class Registry {
     ) {
       throw invalidProcessor(recordType, `Another processor gives the pool '${pool?.name}' a different limit.`);
     }
-    if (schedule && parameters) requireStorableDefaults(recordType, parameters);
+    if (schedule && parameters) requireStorableDefaults(recordType, parameters, "It has a schedule");
   }
 }
 
-function requireStorableDefaults(recordType: string, parameters: z.ZodType): void {
+function requireStorableDefaults(recordType: string, parameters: z.ZodType, because: string): void {
   const parsed = parameters.safeParse(parameters.safeParse(undefined).success ? undefined : {});
-  if (!parsed.success)
-    throw invalidProcessor(recordType, "It has a schedule, so each of its parameters needs a default.");
+  if (!parsed.success) throw invalidProcessor(recordType, `${because}, so each of its parameters needs a default.`);
   const fault = parsed.data === undefined ? undefined : findJsonFault(parsed.data, ["parameters"]);
   if (fault)
     throw invalidProcessor(recordType, `The default of ${fault.path.join(".")} cannot be stored: ${fault.message}.`);

@@ -45,6 +45,10 @@ export interface StepTaken {
   rejected?: Omit<Rejection, "position"> | undefined;
   /** Stored as rejected records, but not held to `maxRejected`: the steps judge them themselves, when they choose. */
   findings?: readonly Omit<Rejection, "position">[] | undefined;
+  /** The whole task's counts so far, by their words, such as `{ missing: 3 }`. Its summary shows only these. */
+  totals?: Readonly<Record<string, number>> | undefined;
+  /** How many findings the task has so far left out, as too many to list. */
+  unlisted?: number | undefined;
 }
 
 /** The step must roll back, and run again with this limit. */

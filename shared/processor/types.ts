@@ -62,11 +62,15 @@ export interface ProcessorOptions {
 /** Declared as a method, so that a processor with typed parameters is still a `Processor`. */
 type KeyOf<Parameters> = { keyOf(parameters: Parameters): string | number }["keyOf"];
 
+type TitleOf<Parameters> = { titleOf(parameters: Parameters): string }["titleOf"];
+
 type FromContext<Made, Parameters, Scope> = Made | ((context: Context<Parameters, Scope>) => Awaitable<Made>);
 
 export interface ProcessorDefinition<Parameters, Input, Scope, Item, Output> extends ProcessorOptions {
   /** Checked at enqueue. The parsed value is stored. */
   parameters?: z.ZodType<Parameters, Input>;
+  /** What lists and alerts call a task. By default: its file, its key, or its table and what it does. */
+  title?: string | TitleOf<NoInfer<Parameters>> | undefined;
   /** Tasks of one key run one after another, each whole. `true` is one key for the record type. */
   exclusive?: boolean | KeyOf<NoInfer<Parameters>>;
   /** Asked first in each claim, until the task has a checkpoint. On false the task completes, and nothing else runs. */

@@ -7,7 +7,7 @@ import { recordEvent, trimHistory } from "../store/statements/history.js";
 import { bridgeOver, recordChanges } from "../store/statements/insert.js";
 import { deleteSomeDiscarded } from "../store/statements/kept-rows.js";
 import { readTasks } from "../store/statements/read.js";
-import { countOnWhole, deleteSomeRejections } from "../store/statements/rejections.js";
+import { countOnWhole, deleteSomeRejections, readLastRejectionId } from "../store/statements/rejections.js";
 import { readUndo, readUndos } from "../store/statements/undos.js";
 import { TRANSITIONS } from "../store/states.js";
 import type { StoredTask } from "../store/task.js";
@@ -105,7 +105,15 @@ async function restart(
   if (task.partitionOf) await countOnWhole(sql, task.partitionOf, 0);
   const checkpoint = checkpointOf(task);
   const replacedCursor = cursor === null || checkpoint === null || checkpoint === cursor ? undefined : checkpoint;
-  const afresh = { countsBegun: undefined, overflow: undefined, replacedCursor, consent: consentOf(task, options) };
+  const mayMeetAgain = cursor !== null && task.rejectedCount > 0;
+  const rereadsUpTo = mayMeetAgain ? await readLastRejectionId(sql, task.partitionOf ?? task.id) : undefined;
+  const afresh = {
+    countsBegun: undefined,
+    overflow: undefined,
+    replacedCursor,
+    rereadsUpTo,
+    consent: consentOf(task, options),
+  };
   if (!(await retryFrom(sql, task.id, cursor, { ...task.bookkeeping, ...afresh }))) return false;
   const from = cursor === null ? "the beginning" : `the cursor ${cursor}`;
   const was = checkpoint === null || checkpoint === cursor ? "" : ` Its checkpoint was ${checkpoint}`;
@@ -177,7 +185,7 @@ export async function remove(runtime: Runtime, id: string): Promise<void> {
   await afterwards(runtime, "remove", task ? `task ${task.id}` : `workflow ${id}`);
 }
 
-async function afterwards({ log, store }: Runtime, action: string, subject: string): Promise<void> {
+export async function afterwards({ log, store }: Runtime, action: string, subject: string): Promise<void> {
   log.info(`An operator asked to ${action} ${subject}.`);
   // So that its dependents show the change at once. If this fails, the next drain does it.
   if (!store.inTransaction) await store.settle().catch(() => false);

@@ -1,5 +1,7 @@
 import { groupBy } from "../basics/collections.js";
 import type { Pool } from "../processor/types.js";
+import { commandOf } from "../store/command-tasks.js";
+import { countedOfWhole } from "../store/counted.js";
 import type { Runtime } from "../store/runtime.js";
 import { claimedRecordTypes } from "../store/statements/census.js";
 import { readHeartbeat } from "../store/statements/heartbeat.js";
@@ -11,6 +13,7 @@ import { noTasks, stateOf } from "../store/states.js";
 import type { Counts, StoredTask } from "../store/task.js";
 import { hasStopped } from "../store/task.js";
 import { type Circumstances, reasonFor } from "./reasons.js";
+import { summaryOf } from "./summary.js";
 import { CONTROLS, type TaskView } from "./view.js";
 
 /** Turns stored tasks into views, with a fixed number of look-ups for any number of tasks. */
@@ -38,7 +41,9 @@ export async function describeTasks(runtime: Runtime, tasks: readonly StoredTask
     readUndos,
     idsWhere(({ partitionOf, startedAt }) => startedAt && !partitionOf),
   );
-  const isFull = await fullPools(runtime, tasks);
+  const claimed = mayBeDue ? await store.run(claimedRecordTypes) : [];
+  const poolOf = (recordType: string) => registry.find(recordType)?.processor.pool?.name;
+  const isFull = (pool: Pool) => claimed.filter((recordType) => poolOf(recordType) === pool.name).length >= pool.limit;
 
   return tasks.map((task) => {
     const parts = partitionsOf.get(task.id) ?? [];
@@ -49,9 +54,12 @@ export async function describeTasks(runtime: Runtime, tasks: readonly StoredTask
       parts,
       running: task.locked || parts.some(({ locked }) => locked),
       knownType: registry.find(task.recordType) !== undefined,
+      mayBeKnownElsewhere: registry.isPartial,
       fullPool: pool && isFull(pool) ? pool : undefined,
       heldBy: heartbeat?.heldBy ?? null,
       drainIsLate,
+      isDraining: claimed.some((recordType) => !commandOf(recordType)),
+      nextDrainAt: heartbeat?.expectedBy ?? null,
       turnHeldBy: holders.get(task.turnHash ?? ""),
       unmet: unmet.filter(({ task }) => task?.standing !== "completed"),
       cause: task.skippedBy ? known.get(task.skippedBy) : undefined,
@@ -79,13 +87,6 @@ function withUndo(view: TaskView, undo: StoredUndo, tasks: StoredTask[], days = 
     undo: isLeft ? { rows, bytes, until: new Date(restedAt + days * DAY_MILLISECONDS).toISOString() } : null,
     undoTaskId,
   };
-}
-
-async function fullPools({ store, registry }: Runtime, tasks: readonly StoredTask[]): Promise<(pool: Pool) => boolean> {
-  const poolOf = (recordType: string) => registry.find(recordType)?.processor.pool?.name;
-  const matters = tasks.some((task) => task.standing === "queued" && poolOf(task.recordType));
-  const claimed = matters ? await store.run(claimedRecordTypes) : [];
-  return (pool) => claimed.filter((recordType) => poolOf(recordType) === pool.name).length >= pool.limit;
 }
 
 /** A whole that has split shows the sums of its partitions. */
@@ -139,10 +140,16 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
   const { checkpointAt, ...counts } = progressOf(task, parts);
   const failedPartition = task.standing === "failed" ? around.cause : undefined;
   const error = failedPartition?.lastError ?? task.lastError;
+  const counted = parts.length > 0 ? countedOfWhole(parts) : task.counted;
+  const isCompleted = task.standing === "completed";
+  // The list of rejected records has these too.
+  const overflow = (failedPartition ?? task).bookkeeping.overflow?.length ?? 0;
   return {
     id: task.id,
     recordType: task.recordType,
+    title: task.title ?? (task.exclusiveKey ? `${task.recordType} for ${task.exclusiveKey}` : task.recordType),
     state: stateOf(task.standing, around.running),
+    summary: summaryOf({ ...counts, rejectedCount: counts.rejectedCount + overflow }, counted, isCompleted),
     reason: reasonFor(task, around),
     controls: usefulControls(task, parts),
     parameters: parseStored(task.parameters),
@@ -162,6 +169,7 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
     maxAttempts: task.maxAttempts,
     crashes: task.crashes,
     ...counts,
+    rejectedHeading: counted.words?.listed ?? "Rejected records",
     cursor: task.cursor,
     replacedCursor: task.bookkeeping.replacedCursor ?? null,
     lastError: error && { ...error, at: error.at.toISOString() },

@@ -3,6 +3,7 @@ import { invalid, parseRequest } from "../basics/errors.js";
 import type { CallerTransaction } from "../database/caller-transaction.js";
 import { turnOf } from "../processor/exclusive.js";
 import { parameterColumns } from "../processor/parameters.js";
+import { titleOf } from "../processor/title.js";
 import type { Processor } from "../processor/types.js";
 import { currentTraceParent } from "../reporting/logging.js";
 import { newId } from "../store/ids.js";
@@ -57,6 +58,7 @@ export async function newTask(
   return {
     id: newId(),
     recordType: processor.recordType,
+    title: titleOf(processor, stored.parameters, turn?.key),
     ...stored,
     priority,
     maxAttempts,

@@ -29,7 +29,7 @@ export async function toolsWithoutClaim(
   const turn = turnOf(processor, parameters);
   const saved = turn && (await store.run(readState, turn.hash));
   const { setState, setResult } = new UnsavedProgress(processor, NOT_BEGUN);
-  const inherited = { exclusiveKey: turn?.key, state: saved && JSON.parse(saved.state), results: {}, failures: [] };
+  const inherited = { exclusiveKey: turn?.key, state: saved && JSON.parse(saved), results: {}, failures: [] };
   return {
     signal,
     sliceOver: signal,
@@ -51,6 +51,7 @@ const NOT_BEGUN = {
   partitionOf: null,
   positions: {},
   bookkeeping: {},
+  counted: {},
   writes: null,
 };
 

@@ -3,7 +3,7 @@ import { LARGEST_PAGE_BYTES } from "../basics/bytes.js";
 import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
 import type { Rejection } from "../processor/parts.js";
 import type { Runtime } from "../store/runtime.js";
-import { listEvents } from "../store/statements/history.js";
+import { listEvents, type StoredEvent } from "../store/statements/history.js";
 import { type ListPosition, listTasks } from "../store/statements/list.js";
 import { readDependencies, readTasks } from "../store/statements/read.js";
 import { listRejections } from "../store/statements/rejections.js";
@@ -144,7 +144,8 @@ export async function history(runtime: Runtime, id: string, options: PageOptions
   const { after, limit } = parseRequest(pageOptions, options);
   if (after && !/^\d{1,15}$/.test(after)) throw badAfter();
   const task = await requireTask(runtime, id);
-  const found = await runtime.store.run(listEvents, task, Number(after || Number.MAX_SAFE_INTEGER), limit + 1);
+  const stored = await runtime.store.run(listEvents, task, Number(after || END_OF_HISTORY), limit + 1);
+  const found = [...(after ? [] : completionOf(task)), ...stored];
   return {
     items: found.slice(0, limit).map(({ taskId, at, kind, message }) => ({
       at: at.toISOString(),
@@ -153,6 +154,15 @@ export async function history(runtime: Runtime, id: string, options: PageOptions
     })),
     next: found.length > limit ? String(found[limit - 1]?.place) : null,
   };
+}
+
+const END_OF_HISTORY = 999_999_999_999_999;
+
+/** The outcome is the record of it, so completing writes no event. */
+function completionOf({ id, standing, finishedAt, notNeeded }: StoredTask): StoredEvent[] {
+  if (standing !== "completed" || !finishedAt) return [];
+  const message = notNeeded ? "Completed, as not needed." : "Completed.";
+  return [{ place: END_OF_HISTORY, taskId: id, at: finishedAt, kind: "completion", message }];
 }
 
 export async function getWorkflow(runtime: Runtime, workflowId: string): Promise<WorkflowView | undefined> {

@@ -15,6 +15,7 @@ import { parseSettings, type Settings } from "../settings/settings.js";
 import type { Runtime } from "../store/runtime.js";
 import type { Control } from "../store/statements/control.js";
 import { TaskStore } from "../store/store.js";
+import { type BulkOptions, controlAll } from "./bulk.js";
 import { contextTools } from "./context-tools.js";
 import { control, remove } from "./controls.js";
 import { type DeliveryOptions, type EnqueueOptions, enqueue, enqueueMany, type ListedOptions } from "./enqueue.js";
@@ -32,6 +33,7 @@ import { type TuneOptions, tune } from "./tune.js";
 import { previewUndo, undo } from "./undo.js";
 import { undoProcessor } from "./undo-steps.js";
 import type {
+  BulkResult,
   MigrationList,
   Paged,
   SavedState,
@@ -52,6 +54,8 @@ export interface QueueOptions extends Partial<Settings> {
   workflows?: readonly Workflow[] | undefined;
   /** What `defineMigration` gives, in the order in which they are to run. */
   migrations?: readonly Migration[] | undefined;
+  /** Is enqueued when a task fails for good, with that task in `context.failures`. `webhook` gives one. */
+  onFailure?: Processor | undefined;
   /** The console by default. Inside an Azure function, the invocation's context is used instead. */
   logger?: Logger | undefined;
   telemetry?: Telemetry | undefined;
@@ -114,7 +118,7 @@ export interface Queue {
   /** The bytes of a file that has only the task's bad rows, in that file's own form. */
   rejectedAsSource(id: string): AsyncIterable<Uint8Array>;
 
-  /** Starts, failures, crashes, controls and tunings, newest first. */
+  /** Starts, failures, crashes, controls, tunings and its completion, newest first. */
   history(id: string, options?: PageOptions): Promise<Paged<TaskEvent>>;
 
   pause: ControlMethod;
@@ -122,6 +126,10 @@ export interface Queue {
   cancel: ControlMethod;
   /** Gives a failed or cancelled task its attempts back. It goes on from its checkpoint, or from `cursor`. */
   retry: ControlMethod<[options?: RetryOptions]>;
+  /** Retries the failed tasks that a filter finds, each from its checkpoint. For cancelled ones, give that `state`. */
+  retryAll(options: BulkOptions): Promise<BulkResult>;
+  /** Cancels the unfinished tasks that a filter finds. */
+  cancelAll(options: BulkOptions): Promise<BulkResult>;
   remove(id: string): Promise<void>;
   /** Resolves to the id of a task that puts back what this one changed. Asked again, it gives the same id. */
   undo(id: string): Promise<string>;
@@ -140,7 +148,7 @@ export interface Queue {
   pauseSchedule(name: string): Promise<ScheduleView>;
   resumeSchedule(name: string): Promise<ScheduleView>;
   /** Enqueues now what a tick would, and resolves to the id of that task or workflow. */
-  runSchedule(name: string): Promise<string>;
+  runSchedule(name: string, options?: Pick<DeliveryOptions, "idempotencyKey">): Promise<string>;
 
   /** The list in its order, and then any others that this database has on record. */
   listMigrations(): Promise<MigrationList>;
@@ -168,9 +176,10 @@ export const migrationsOf = (queue: Queue) => insides.get(queue)?.migrations as 
 /** Checks the settings and the processors. It does not touch the database. */
 export function createQueue({
   database: opened,
-  processors,
+  processors: listedProcessors,
   workflows = [],
   migrations: defined,
+  onFailure,
   logger = consoleLogger,
   telemetry,
   ...given
@@ -183,6 +192,8 @@ export function createQueue({
   const store = new TaskStore(database, settings);
   const listed = defined === undefined ? undefined : checkList(defined);
   const builtIn = [{ processor: undoProcessor(store) }, ...builtInFor(listed ?? [], { store, settings })];
+  const isUnlisted = onFailure && Array.isArray(listedProcessors) && !listedProcessors.includes(onFailure);
+  const processors = isUnlisted ? [...listedProcessors, onFailure] : listedProcessors;
   const runtime: Runtime = {
     store,
     registry: new Registry(processors, settings, builtIn),
@@ -192,6 +203,7 @@ export function createQueue({
     timetable: [],
     toolsFor: (database, task) => contextTools(runtime, database, task),
   };
+  if (onFailure) runtime.registry.tellOfFailures(onFailure.recordType);
   const named = new NamedWorkflows(workflows, runtime.registry);
   runtime.timetable = timetableOf(runtime, workflows);
   const migrations = new Migrations(runtime, listed);
@@ -218,7 +230,7 @@ export function createQueue({
     listSchedules: () => listSchedules(runtime),
     pauseSchedule: (name) => setSchedulePaused(runtime, name, true),
     resumeSchedule: (name) => setSchedulePaused(runtime, name, false),
-    runSchedule: (name) => runSchedule(runtime, name),
+    runSchedule: (name, options) => runSchedule(runtime, name, options),
     listMigrations: () => migrations.list(),
     startMigrations: (name, options) => migrations.start(name, options),
     requireMigration: (name) => migrations.require(name),
@@ -235,6 +247,8 @@ export function createQueue({
     resume: controlBy("resume"),
     cancel: controlBy("cancel"),
     retry: controlBy("retry"),
+    retryAll: (options) => controlAll(runtime, "retry", options),
+    cancelAll: (options) => controlAll(runtime, "cancel", options),
     undo: (id) => undo(runtime, id),
     previewUndo: (id, options) => previewUndo(runtime, id, options),
     tune: (id, options) => tune(runtime, id, options),

@@ -1,6 +1,7 @@
 import { counted } from "../basics/text.js";
 import { START_A_DRAIN } from "../drain/health.js";
 import type { Pool } from "../processor/types.js";
+import { commandOf } from "../store/command-tasks.js";
 import type { StoredTask } from "../store/task.js";
 
 /** What surrounds a task, as far as it explains why the task is not running. */
@@ -9,11 +10,15 @@ export interface Circumstances {
   /** Its partitions. */
   parts: StoredTask[];
   knownType: boolean;
+  mayBeKnownElsewhere: boolean;
   fullPool: Pool | undefined;
   /** The running task that keeps the drain from starting others. */
   heldBy: string | null;
   /** No drain has run, or none for a long while. */
   drainIsLate: boolean;
+  /** Some drain has a task in hand. */
+  isDraining: boolean;
+  nextDrainAt: Date | null;
   /** The task that has the turn of its exclusive key, which may be itself. */
   turnHeldBy: string | undefined;
   /** The tasks that it still waits for, and the one that it is skipped for. Absent means removed. */
@@ -30,10 +35,13 @@ function fate(task: StoredTask | undefined): string {
   return !task ? "was removed" : task.standing === "cancelled" ? "was cancelled" : "failed";
 }
 
-function whyQueued(task: StoredTask, { knownType, fullPool, heldBy, drainIsLate, turnHeldBy }: Circumstances): string {
+function whyQueued(task: StoredTask, around: Circumstances): string {
+  const { knownType, mayBeKnownElsewhere, fullPool, heldBy, drainIsLate, turnHeldBy, isDraining, nextDrainAt } = around;
+  const command = !knownType && commandOf(task.recordType);
+  if (command) return `Only its command runs it. If that has stopped, run the same \`spillway ${command}\` again.`;
   const isDue = !task.dueAt || task.dueAt <= task.readAt;
   if (task.heldBecause && !(isDue && drainIsLate)) return task.heldBecause;
-  if (!knownType) return `Unknown record type: no processor here handles '${task.recordType}'.`;
+  if (!knownType && !mayBeKnownElsewhere) return `Unknown record type: no processor here handles '${task.recordType}'.`;
   if (task.dueAt && !isDue) {
     const until = task.dueAt.toISOString();
     return task.attempts > 0 && task.lastError
@@ -46,7 +54,10 @@ function whyQueued(task: StoredTask, { knownType, fullPool, heldBy, drainIsLate,
   if (task.parked) return "Waiting for its turn.";
   if (fullPool) return `The pool '${fullPool.name}' is full: it runs ${fullPool.limit} at a time.`;
   if (heldBy) return `Due, and waiting behind task ${heldBy}, whose step is taking long.`;
-  return task.owner ? "Its last worker vanished. The next drain resumes it." : "Due, and waiting for a free lane.";
+  if (task.owner) return "Its last worker vanished. The next drain resumes it.";
+  if (isDraining) return "Due, and waiting for a free lane.";
+  const when = nextDrainAt && nextDrainAt > task.readAt ? `, which is expected by ${nextDrainAt.toISOString()}` : "";
+  return `Due, and waiting for the next drain${when}.`;
 }
 
 function whySplit(around: Circumstances): string {
@@ -71,14 +82,31 @@ function whyFailed(task: StoredTask): string {
     : "Failed with an error that another attempt would only repeat.";
 }
 
+function whyStillRunning({ standing, locked }: StoredTask, { parts }: Circumstances): string | null {
+  if (standing !== "paused" && standing !== "cancelled") return null;
+  const goesOn = !locked && parts.some((part) => part.locked && !part.stopRequest);
+  return goesOn
+    ? `It is ${standing}, but for a partition that was started on its own.`
+    : `Stopping, to be ${standing}.`;
+}
+
+function whenCancelled(task: StoredTask, { parts, cause }: Circumstances): string {
+  const hasFailed = ({ lastError, attempts, maxAttempts }: StoredTask) =>
+    lastError && (attempts >= maxAttempts || lastError.code !== null || lastError.phase === "crash");
+  if (hasFailed(task) || (cause && parts.includes(cause) && hasFailed(cause))) return ", after it had failed.";
+  if (task.sourceExhausted && task.partitions === null && !task.bookkeeping.finishes)
+    return ", after its work was done. A retry completes it.";
+  return task.startedAt ? ", after it had begun. What it had written stays." : ".";
+}
+
 export function reasonFor(task: StoredTask, around: Circumstances): string | null {
   if (task.standing === "failed" && task.skippedBy) return whichPartitionsFailed(task, around);
-  if (around.running) {
-    return task.standing === "paused" || task.standing === "cancelled" ? `Stopping, to be ${task.standing}.` : null;
-  }
+  if (around.running) return whyStillRunning(task, around);
   switch (task.standing) {
     case "completed":
-      return task.notNeeded ? "Not needed: it runs only after a failure, and there was none." : null;
+      return task.notNeeded
+        ? "Not needed: it runs only after a failure, and nothing had failed when its turn came."
+        : null;
     case "queued":
       return whyQueued(task, around);
     case "split":
@@ -95,6 +123,6 @@ export function reasonFor(task: StoredTask, around: Circumstances): string | nul
     case "paused":
       return "Paused by an operator.";
     case "cancelled":
-      return "Cancelled by an operator.";
+      return `Cancelled by an operator${whenCancelled(task, around)}`;
   }
 }

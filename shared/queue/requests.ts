@@ -76,6 +76,7 @@ export const previewOptions = z.strictObject({
   parameters: taskOptions.parameters,
   limit: z.int().min(1).max(1000).default(10).describe("The most changes to show"),
 });
+export const runScheduleOptions = enqueueOptions.pick({ idempotencyKey: true });
 export const workflowOptions = z.strictObject(delivery);
 
 /** Far above the tasks of a workflow, because a name may be listed twice. */
@@ -115,7 +116,16 @@ export const listOptions = pageOptions.extend({
   state: z.enum(TASK_STATES).optional(),
   recordType: recordType.optional(),
   partitionOf: taskId.optional().describe("Only this task's partitions, in the order of their ranges"),
-  search: text(256).trim().min(1).optional().describe("Part of a record type, a name, or a task's or workflow's id"),
+  search: text(256)
+    .trim()
+    .min(1)
+    .optional()
+    .describe("Part of a title, a record type, a name, or a task's or workflow's id"),
+});
+
+export const bulkOptions = listOptions.pick({ state: true, recordType: true, search: true }).extend({
+  preview: z.boolean().optional().describe("Only counts them"),
+  expected: z.int().min(0).optional().describe("The count that was shown. If another is found, it is a conflict"),
 });
 
 export const workflowListOptions = pageOptions.extend({
@@ -126,6 +136,9 @@ export const workflowListOptions = pageOptions.extend({
 export const exclusiveKey = text(LONGEST_EXCLUSIVE_KEY);
 export const stateListOptions = pageOptions.extend({
   recordType: recordType.optional(),
+  search: text(256).trim().min(1).optional().describe("Part of a record type or a key"),
+  state: z.enum(["failing", "held"]).optional(),
+  savedBefore: isoInstant.optional(),
   after: z.hash("sha256", { error: "Expected the `next` of the previous page" }).nullish(),
 });
 

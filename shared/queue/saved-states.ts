@@ -4,9 +4,11 @@ import { type Json, keptJson } from "../basics/json.js";
 import { type Turn, turnFor } from "../processor/exclusive.js";
 import type { Processor } from "../processor/types.js";
 import type { Runtime } from "../store/runtime.js";
+import { readTasks } from "../store/statements/read.js";
 import * as statements from "../store/statements/saved-states.js";
 import { lockTurn } from "../store/statements/turns.js";
-import { exclusiveKey, recordTypeOf, stateListOptions } from "./requests.js";
+import { describeTasks } from "./describe.js";
+import { exclusiveKey, isoInstant, recordTypeOf, stateListOptions } from "./requests.js";
 import type { Paged, SavedState } from "./view.js";
 
 export type StateListOptions = z.input<typeof stateListOptions>;
@@ -32,7 +34,7 @@ export async function getState(
   key?: string | number,
 ): Promise<Json | undefined> {
   const stored = await runtime.store.run(statements.readState, turnNamed(runtime, type, key).hash);
-  return stored && JSON.parse(stored.state);
+  return stored && JSON.parse(stored);
 }
 
 export async function setState(
@@ -60,19 +62,30 @@ export async function setState(
   );
 }
 
-/** In no meaningful order. */
-export async function listStates({ store }: Runtime, options: StateListOptions = {}): Promise<Paged<SavedState>> {
-  const { recordType, after, ...asked } = parseRequest(stateListOptions, options);
-  const limit = Math.min(asked.limit, MOST_LISTED);
-  const found = await store.run(statements.listStates, { recordType, after: after ?? "", limit: limit + 1 });
+/** A sync's state has this, and so may any other. */
+export const asOfIn = (state: unknown) =>
+  isoInstant.transform((at) => new Date(at).toISOString()).safeParse(Object(state).asOf).data ?? null;
+
+/** By record type and key. */
+export async function listStates(runtime: Runtime, options: StateListOptions = {}): Promise<Paged<SavedState>> {
+  const { store } = runtime;
+  const filter = parseRequest(stateListOptions, options);
+  const limit = Math.min(filter.limit, MOST_LISTED);
+  const found = await store.run(statements.listStates, { ...filter, limit: limit + 1 });
+  const page = found.slice(0, limit);
+  const ids = page.flatMap(({ trouble }) => trouble?.taskId ?? []);
+  const tasks = await describeTasks(runtime, await store.run(readTasks, ids, "DataTaskId", "outline"));
   return {
-    items: found.slice(0, limit).map(({ recordType, key, state, savedAt, savedBy }) => ({
-      recordType,
-      key,
-      value: JSON.parse(state),
-      savedAt: savedAt.toISOString(),
-      savedBy,
-    })),
+    items: page.map(({ recordType, key, value: json, savedAt, savedBy, trouble }) => {
+      const value = JSON.parse(json ?? "null");
+      const task = tasks.find(({ id }) => id === trouble?.taskId);
+      return {
+        ...{ recordType, key, value, savedAt: savedAt?.toISOString() ?? null, savedBy, asOf: asOfIn(value) },
+        state: trouble?.state ?? null,
+        taskId: trouble?.taskId ?? null,
+        reason: (task?.state === "failed" && task.lastError?.message) || (task?.reason ?? null),
+      };
+    }),
     next: found.length > limit ? String(found[limit - 1]?.hash) : null,
   };
 }

@@ -1,42 +1,40 @@
-import { SpillwayError } from "../basics/errors.js";
-import { partsOf, tickAfter } from "../settings/schedule.js";
+import { parseRequest, SpillwayError } from "../basics/errors.js";
 import { type Runtime, type Scheduled, tickNameOf } from "../store/runtime.js";
-import { pauseTicks, readTicks, type StoredTick } from "../store/statements/ticks.js";
+import { pauseTicks, readTicks } from "../store/statements/ticks.js";
+import { describeSchedule } from "./describe-schedule.js";
 import { submissionOf } from "./enqueue.js";
 import type { Workflow } from "./named-workflows.js";
+import { runScheduleOptions } from "./requests.js";
 import { type Submission, submit } from "./submit.js";
 import type { ScheduleView } from "./view.js";
 import { workflowSubmission } from "./workflows.js";
 
 /** All that has a schedule. */
 export function timetableOf(runtime: Runtime, workflows: readonly Workflow[]): Scheduled[] {
-  const writing = (submission: Submission) => () => submit(runtime, [submission], undefined).then(() => submission.id);
+  const writing = (submission: Submission) => async () => (await submit(runtime, [submission], undefined))[0] as string;
   const ofProcessors = runtime.registry.all.flatMap(
     ({ processor: { recordType: name, schedule, exclusive } }): Scheduled[] => {
-      async function prepare(scheduledFor: Date) {
-        const submission = await submissionOf(runtime, name, {}, []);
+      async function prepare(scheduledFor: Date, idempotencyKey?: string) {
+        const submission = await submissionOf(runtime, name, { idempotencyKey }, []);
         return writing({ ...submission, tasks: [{ ...submission.tasks[0], scheduledFor }] });
       }
       return schedule ? [{ name, kind: "processor", schedule, exclusive: Boolean(exclusive), prepare }] : [];
     },
   );
   const ofWorkflows = workflows.flatMap(({ name, schedule, tasks }): Scheduled[] => {
-    const prepare = async (scheduledFor: Date) =>
-      writing(await workflowSubmission(runtime, { tasks }, { name, scheduledFor }));
+    const prepare = async (scheduledFor: Date, idempotencyKey?: string) =>
+      writing(await workflowSubmission(runtime, { tasks }, { name, scheduledFor, idempotencyKey }));
     return schedule ? [{ name, kind: "workflow", schedule, exclusive: false, prepare }] : [];
   });
   return [...ofProcessors, ...ofWorkflows];
 }
 
-function toView({ name, kind, schedule }: Scheduled, tick: StoredTick | undefined): ScheduleView {
-  const paused = tick?.paused ?? false;
-  const nextAt = paused ? null : new Date(tickAfter(schedule, Date.now())).toISOString();
-  return { name, kind, ...partsOf(schedule), paused, nextAt, lastId: tick?.lastId ?? null };
-}
-
-export async function listSchedules({ store, timetable }: Runtime): Promise<ScheduleView[]> {
-  const ticks = await store.run(readTicks);
-  return timetable.map((scheduled) => toView(scheduled, ticks.get(tickNameOf(scheduled))));
+export async function listSchedules(runtime: Runtime): Promise<ScheduleView[]> {
+  const ticks = await runtime.store.run(readTicks);
+  const views: ScheduleView[] = [];
+  for (const scheduled of runtime.timetable)
+    views.push(await describeSchedule(runtime, scheduled, ticks.get(tickNameOf(scheduled))));
+  return views;
 }
 
 function requireScheduled({ timetable }: Runtime, name: string): Scheduled {
@@ -51,11 +49,12 @@ export async function setSchedulePaused(runtime: Runtime, name: string, paused: 
   const scheduled = requireScheduled(runtime, name);
   await store.run(pauseTicks, tickNameOf(scheduled), paused, Date.now());
   log.info(`An operator asked to ${paused ? "pause" : "resume"} the schedule of '${scheduled.name}'.`);
-  return toView(scheduled, (await store.run(readTicks)).get(tickNameOf(scheduled)));
+  return describeSchedule(runtime, scheduled, (await store.run(readTicks)).get(tickNameOf(scheduled)));
 }
 
 /** Enqueues what a tick would, whether or not the schedule is paused. It leaves the next tick as it is. */
-export async function runSchedule(runtime: Runtime, name: string): Promise<string> {
-  const write = await requireScheduled(runtime, name).prepare(new Date());
+export async function runSchedule(runtime: Runtime, name: string, options: object = {}): Promise<string> {
+  const { idempotencyKey } = parseRequest(runScheduleOptions, options);
+  const write = await requireScheduled(runtime, name).prepare(new Date(), idempotencyKey);
   return write();
 }

@@ -27,6 +27,8 @@ const MOST_REHEARSED = 2000;
 
 const parameters = z.strictObject({ taskId });
 
+const WORDS = { completed: "put back", listed: "Conflicts", nothing: "There was nothing to put back." };
+
 type Taken = (StepTaken & { changes: Change[] }) | StepTooLarge;
 
 /** One claim's steps. Each takes the last rows out of the undo, so what is left there is all the progress that it needs. */
@@ -142,7 +144,7 @@ class Undoing {
 export function undoProcessor(store: TaskStore): Processor {
   const claimOf = perClaim((context) => Undoing.open(store, context));
   const steps: Steps = {
-    lifecycle: { open: async (context) => (await claimOf(context)) && { repeatable: true } },
+    lifecycle: { open: async (context) => (await claimOf(context)) && { repeatable: true, words: WORDS } },
     step: async (context) => (await claimOf(context)).step(context),
     preview: async (context, wanted) => (await claimOf(context)).preview(context, wanted),
     count: async (context) =>

@@ -67,7 +67,8 @@ export async function undo(runtime: Runtime, given: string): Promise<string> {
     const { undoTask } = await requireUndo(sql, task);
     if (undoTask && isRetryable(undoTask)) await applyControl(sql, [undoTask.id], "retry", "task");
     if (undoTask) return undoTask.id;
-    const undoTaskId = await enqueue({ ...runtime, registry: new Registry([processor], settings) }, processor, {
+    const titled = { ...processor, title: `Undo: ${task.title ?? task.recordType}` };
+    const undoTaskId = await enqueue({ ...runtime, registry: new Registry([titled], settings) }, titled, {
       parameters,
     });
     await beginUndoing(sql, id, undoTaskId);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { FAILURE_KINDS } from "../processor/failure.js";
 import { EVENT_KINDS } from "../store/statements/history.js";
 import { TASK_STATES } from "../store/states.js";
 
@@ -18,7 +19,9 @@ const changedFact = z.object({
 export const taskView = z.object({
   id: z.guid(),
   recordType: z.string(),
+  title: z.string().describe("Its file, its key, or its table and what it does. Failing those, its record type"),
   state: z.enum(TASK_STATES),
+  summary: z.string().nullable().describe("What it has done, in the work's own words, or why it did nothing"),
   reason: z.string().nullable().describe("Why it is not running, in words"),
   controls,
   parameters: z.unknown(),
@@ -45,6 +48,7 @@ export const taskView = z.object({
   readCount: count,
   completedCount: count,
   rejectedCount: count,
+  rejectedHeading: z.string().describe("What its rejected records are, such as differences or conflicts"),
   droppedCount: count,
   totalCount: count.nullable(),
   cursor: z.string().nullable(),
@@ -57,6 +61,8 @@ export const taskView = z.object({
       code: z.string().nullable().describe("That of the error, if Spillway raised it"),
       options: z.array(z.string()).describe("The options that the message names"),
       changes: z.array(changedFact).describe("What is no longer as the task began with"),
+      kind: z.enum(FAILURE_KINDS).describe("Where it came from"),
+      stack: z.string().nullable(),
     })
     .nullable(),
   owner: z.string().nullable().describe("The host and process that runs it"),
@@ -95,14 +101,30 @@ export const scheduleView = z.object({
   paused: z.boolean(),
   nextAt: time.nullable(),
   lastId: z.guid().nullable().describe("The task or workflow of its last tick"),
+  state: z.enum(["active", "failing", "held", "paused"]),
+  reason: z.string().nullable().describe("What makes it skip ticks, in words"),
+  lastOutcome: z
+    .object({ id: z.guid().nullable(), state: z.enum(["completed", "failed", "cancelled"]), createdAt: time })
+    .nullable()
+    .describe("The latest run that has ended. Its id is null once that is past retention"),
+  lastSuccessAt: time.nullable().describe("When the latest run that completed was enqueued"),
+  failuresInARow: count.describe("The runs since then that have failed, up to 1,000"),
+  asOf: time.nullable().describe("For a sync: the copy has all that the source had then"),
 });
 
 export const savedState = z.object({
   recordType: z.string(),
   key: z.string().describe("Empty for a processor with one key"),
   value: z.unknown(),
-  savedAt: time,
+  savedAt: time.nullable().describe("Null for a key with no state, which only a filter by `state` lists"),
   savedBy: z.guid().nullable().describe("The task that saved it, or null for an operator"),
+  asOf: time.nullable().describe("For a sync: the copy has all that the source had then"),
+  state: z
+    .enum(["failing", "held"])
+    .nullable()
+    .describe("The last task of its key has failed, or is paused or waiting"),
+  taskId: z.guid().nullable().describe("That task"),
+  reason: z.string().nullable().describe("Its error, or why it waits"),
 });
 
 export const migrationView = z.object({
@@ -118,6 +140,12 @@ export const migrationView = z.object({
 
 export const migrationList = z.object({ items: z.array(migrationView) });
 
+export const bulkResult = z.object({
+  found: count.describe("The tasks that the filter finds, and that allow it"),
+  changed: count,
+  refused: z.array(z.object({ id: z.guid(), reason: z.string() })).describe("The first 100 that were left as they are"),
+});
+
 export const taskEvent = z.object({ at: time, kind: z.enum(EVENT_KINDS), message: z.string() });
 
 /** The same JSON in the library, over HTTP and from the command line. */
@@ -130,6 +158,7 @@ export type WorkflowSummary = z.output<typeof workflowSummary>;
 export type ScheduleView = z.output<typeof scheduleView>;
 export type MigrationView = z.output<typeof migrationView>;
 export type MigrationList = z.output<typeof migrationList>;
+export type BulkResult = z.output<typeof bulkResult>;
 export type SavedState = z.output<typeof savedState>;
 
 export interface Paged<Item> {

@@ -3,6 +3,9 @@
 /** A rate follows this much of the recent past. */
 export const PACE_WINDOW_MILLISECONDS = 30_000;
 
+/** A task that is due later than this after its checkpoint was held back, and did not merely yield. */
+const HELD_MILLISECONDS = 500;
+
 /** The part of a task's view that its pace is worked out from. */
 export interface TaskSample {
   id: string;
@@ -10,6 +13,7 @@ export interface TaskSample {
   readCount: number;
   totalCount: number | null;
   checkpointAt: string | null;
+  dueAt?: string | null;
   attempts?: number;
   tuning?: object;
 }
@@ -39,7 +43,9 @@ function continues({ latest, lookedAt }: SteadySpell, task: TaskSample, now: num
   const wasWatched = now - lookedAt <= 2 * PACE_WINDOW_MILLISECONDS;
   const startedOver = task.readCount < latest.readCount;
   const wasTuned = JSON.stringify(task.tuning) !== JSON.stringify(latest.tuning);
-  return wasWatched && !startedOver && !wasTuned && task.attempts === latest.attempts;
+  const isHeld =
+    task.state === "queued" && Date.parse(`${task.dueAt}`) - Date.parse(`${task.checkpointAt}`) > HELD_MILLISECONDS;
+  return wasWatched && !isHeld && !startedOver && !wasTuned && task.attempts === latest.attempts;
 }
 
 /** The checkpoint that a task had when its stretch began is left out, because a pause may lie after it. */

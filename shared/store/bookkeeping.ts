@@ -41,6 +41,8 @@ export interface Bookkeeping {
   startsOver?: number | undefined;
   /** The checkpoint that an operator's cursor replaced, to be offered back until the next one. */
   replacedCursor?: string | undefined;
+  /** An operator has given it a cursor, so it may meet the rejected records up to this one again. */
+  rereadsUpTo?: number | undefined;
   /** The bad records of the page that passed `maxRejected`, for the operator to see until the next checkpoint. */
   overflow?: Rejection[] | undefined;
   /** Parameters that the schema had at enqueue, and that its transforms left out of the stored value. */

@@ -2,11 +2,11 @@ import type { Json } from "../basics/json.js";
 import type { RequestOptions } from "../database/driver.js";
 import { Transaction } from "../database/transaction.js";
 import type { Turn } from "../processor/exclusive.js";
-import type { Rejection } from "../processor/parts.js";
 import { TooManyRejected } from "../processor/signals.js";
 import type { Statement } from "../processor/steps.js";
 import type { Processor } from "../processor/types.js";
 import type { Bookkeeping, Positions, StepsTally } from "./bookkeeping.js";
+import type { Counted } from "./counted.js";
 import { newId } from "./ids.js";
 import { type Lane, STATE_WRITE_TIMEOUT_MILLISECONDS } from "./lane.js";
 import type { Sql } from "./sql.js";
@@ -23,13 +23,20 @@ import {
   saveCompletion,
   saveFailure,
   saveParameters,
+  saveTitle,
   waitForPartitions,
 } from "./statements/claim.js";
 import { clearProgress } from "./statements/control.js";
 import { recordEvent, trimHistory } from "./statements/history.js";
 import { insertDependencies, insertTasks } from "./statements/insert.js";
 import { readChangedBySiblings, readTasks } from "./statements/read.js";
-import { countOnWhole, insertRejections } from "./statements/rejections.js";
+import {
+  countOnWhole,
+  insertRejections,
+  listRejections,
+  type NotedRejection,
+  newAmong,
+} from "./statements/rejections.js";
 import { takePace } from "./statements/tuning.js";
 import type { StoredTask } from "./task.js";
 import { NEWER_STATE, type TurnTaken, takeTurn } from "./turn-taking.js";
@@ -42,13 +49,14 @@ export interface Progress {
   readCount: number;
   completedCount: number;
   droppedCount: number;
-  rejections: readonly Rejection[];
+  rejections: readonly NotedRejection[];
   /** Null keeps the stored one. */
   totalCount: number | null;
   /** JSON: the next run's state. */
   state?: string | undefined;
   /** Each replaces the stored one, if it is given. */
   tally?: StepsTally | undefined;
+  soFar?: Pick<Counted, "totals" | "unlisted"> | undefined;
   result?: string | undefined;
 }
 
@@ -77,7 +85,7 @@ export interface Range {
 export const isOwned = ({ holdsLock, present }: ClaimStatus) => holdsLock && present;
 
 function columnsOf(checkpoint: Checkpoint, { resetAttemptsOnProgress = false }: Processor) {
-  return { ...checkpoint, rejectedCount: checkpoint.rejections.length, resetAttempts: resetAttemptsOnProgress };
+  return { ...checkpoint, rejectedCount: newAmong(checkpoint.rejections), resetAttempts: resetAttemptsOnProgress };
 }
 
 /** All that a claim may do to its task's row. Each write commits whole, and only if the fence held. */
@@ -104,7 +112,7 @@ export class ClaimedTask {
     const { maxRejected = 0 } = processor;
     const { partitionOf } = this.task;
     const save = async (sql: Sql) => {
-      if (partitionOf && rejections.length > 0) await countOnWhole(sql, partitionOf, rejections.length);
+      if (partitionOf && rejections.length > 0) await countOnWhole(sql, partitionOf, newAmong(rejections));
       const status = await saveCheckpoint(sql, this.key, columnsOf(checkpoint, processor));
       const latest = rejections.at(-1);
       if (
@@ -134,6 +142,11 @@ export class ClaimedTask {
     const { parameters, ...status } = await saveParameters(this.lane.sql(options), this.key, change);
     if (isOwned(status)) this.task = { ...this.task, parameters };
     return status;
+  }
+
+  async saveTitle(title: string, options: RequestOptions): Promise<void> {
+    await saveTitle(this.lane.sql(options), this.key, title);
+    this.task = { ...this.task, title };
   }
 
   /** Puts the task back at its beginning, with nothing counted, saved or set aside. */
@@ -190,6 +203,7 @@ export class ClaimedTask {
       const { stopRequest, tuning, priority } = status;
       const inherited = {
         recordType,
+        title: this.task.title,
         parameters,
         maxAttempts,
         traceParent,
@@ -236,6 +250,10 @@ export class ClaimedTask {
 
   readPartitions(options: RequestOptions): Promise<StoredTask[]> {
     return readTasks(this.lane.sql(options), [this.task.id], "PartitionOf");
+  }
+
+  readRejections(after: number, limit: number, options: RequestOptions) {
+    return listRejections(this.lane.sql(options), this.task, after, limit);
   }
 
   takePace(milliseconds: number, options: RequestOptions): Promise<number> {

@@ -61,6 +61,8 @@ export interface Dialect {
   /** True if the part is anywhere in the text. */
   contains(text: string, part: string): string;
   foldCase(text: string): string;
+  /** True if one of the texts has `part` anywhere, whatever the letter case. It binds `@search`. */
+  anyHas(texts: string[], part: string): { condition: string; search: string };
   firstRows(count: number): string;
 
   /** Runs the statements all or nothing, without returning to the client in between, and gives all their rows. */

@@ -28,10 +28,10 @@ export interface Scheduled {
   /** A tick enqueues nothing while the task of the last one has not ended. */
   exclusive: boolean;
   /** Runs the user's code, such as defaults. Gives the function that writes the task or workflow, and gives its id. */
-  prepare(scheduledFor: Date): Promise<() => Promise<string>>;
+  prepare(scheduledFor: Date, idempotencyKey?: string): Promise<() => Promise<string>>;
 }
 
-export const tickNameOf = ({ kind, name }: Scheduled) =>
+export const tickNameOf = ({ kind, name }: Pick<Scheduled, "kind" | "name">) =>
   `${kind === "processor" ? "schedule" : "workflow"}:${name.toLowerCase()}`;
 
 export interface Landing {

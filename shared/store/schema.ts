@@ -20,6 +20,7 @@ export const SCRIPTS = [
   "008_AddSafeRetries.sql",
   "009_AddKeptRows.sql",
   "010_AddMigrations.sql",
+  "011_AddAlerts.sql",
 ] as const;
 
 export interface SchemaStatus {

@@ -36,6 +36,7 @@ const SUFFIXES = {
   keptEntries: "KeptEntries",
   keptRows: "KeptRows",
   migrations: "Migrations",
+  failures: "Failures",
   heartbeat: "Heartbeat",
   scripts: "Scripts",
 };

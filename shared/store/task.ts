@@ -1,8 +1,10 @@
 import type { ChangedFact, ErrorCode } from "../basics/errors.js";
-import { SpillwayError } from "../basics/errors.js";
+import { SpillwayError, stackOf } from "../basics/errors.js";
 import { shorten } from "../basics/text.js";
 import type { Row } from "../database/driver.js";
+import { type FailureKind, kindOf } from "../processor/failure.js";
 import type { Bookkeeping, Positions } from "./bookkeeping.js";
+import type { Counted } from "./counted.js";
 import type { Dialect } from "./dialect.js";
 import type { Standing, StopRequest } from "./states.js";
 import type { Tuning } from "./tuning.js";
@@ -21,15 +23,21 @@ export interface ErrorDetail {
   code: ErrorCode | null;
   options: string[];
   changes: ChangedFact[];
+  kind: FailureKind;
+  stack: string | null;
 }
 
-export const NO_DETAIL: ErrorDetail = { code: null, options: [], changes: [] };
+/** An error that was stored with no kind may quote a row. */
+const NO_DETAIL: ErrorDetail = { code: null, options: [], changes: [], kind: "check", stack: null };
 
-export function detailOf(error: unknown): ErrorDetail {
-  if (!(error instanceof SpillwayError)) return NO_DETAIL;
+export function detailOf(error: unknown, phase: string): ErrorDetail {
+  const kind = kindOf(error, phase);
+  // The stacks of these two are those of Spillway's own timers.
+  const general = { ...NO_DETAIL, kind, stack: kind === "timeout" || kind === "crash" ? null : stackOf(error) };
+  if (!(error instanceof SpillwayError)) return general;
   const shown = (fact: string | null) => fact && shorten(fact, 1000);
   const changes = error.changes.map((change) => ({ ...change, was: shown(change.was), now: shown(change.now) }));
-  return { code: error.code, options: [...error.options], changes };
+  return { ...general, code: error.code, options: [...error.options], changes };
 }
 
 export interface StoredError extends ErrorDetail {
@@ -41,6 +49,7 @@ export interface StoredError extends ErrorDetail {
 export interface StoredTask extends Counts {
   id: string;
   recordType: string;
+  title: string | null;
   standing: Standing;
   stopRequest: StopRequest | null;
   /** Another session holds its lock. */
@@ -70,6 +79,7 @@ export interface StoredTask extends Counts {
   pageLimit: number | null;
   bookkeeping: Bookkeeping;
   positions: Positions;
+  counted: Counted;
   writes: Writes | null;
   tuning: Tuning;
   /** Why its last claim asked to run again later. */
@@ -96,7 +106,7 @@ export interface StoredTask extends Counts {
 /** The columns that an outcome keeps from its task, apart from times. */
 export const KEPT_COLUMNS = `DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result`;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result`;
 
 function times({ instant, now }: Dialect, ...columns: string[]): string {
   return [...columns.map((column) => `${instant(column)} AS ${column}`), `${now} AS ReadAt`].join(", ");
@@ -148,6 +158,7 @@ export function toTask(row: Row): StoredTask {
   return {
     id: toId(row.DataTaskId),
     recordType: String(row.RecordType),
+    title: maybe(String, row.Title),
     standing,
     stopRequest: maybe((stopRequest) => stopRequest as StopRequest, row.Wish),
     locked: Boolean(row.Locked),
@@ -172,6 +183,7 @@ export function toTask(row: Row): StoredTask {
     pageLimit: maybe(Number, row.PageLimit),
     bookkeeping: JSON.parse(String(row.Basis ?? "{}")),
     positions: JSON.parse(String(row.Positions ?? "{}")),
+    counted: JSON.parse(String(row.Counted ?? "{}")),
     writes: maybe((writes) => writes as Writes, row.Writes),
     tuning: JSON.parse(String(row.Tuning ?? "{}")),
     heldBecause: maybe(String, row.HeldBecause),

@@ -16,6 +16,7 @@ const BENCHMARKS = [
   "export",
   "queue",
   "growth",
+  "operator",
   "workers",
   "start-up",
 ];

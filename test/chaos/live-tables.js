@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { numbersUpTo } from "../support/numbers.js";
+import { ALERT_RECORD_TYPES, alertedFailures } from "./alerts.js";
 import { migratedTable } from "./migrations.js";
 import { replacedTable } from "./replace.js";
 import { SYNC_RECORD_TYPES, syncedTables } from "./sync.js";
@@ -36,7 +37,13 @@ const KINDS = {
   Copy: { expect: (_, deposited, [copied = 0]) => ({ table: [deposited], copy: [Math.min(copied, deposited)] }) },
 };
 
-export const LIVE_RECORD_TYPES = [...Object.keys(KINDS), "Spillway.Undo", "Replace", ...SYNC_RECORD_TYPES];
+export const LIVE_RECORD_TYPES = [
+  ...Object.keys(KINDS),
+  "Spillway.Undo",
+  "Replace",
+  ...ALERT_RECORD_TYPES,
+  ...SYNC_RECORD_TYPES,
+];
 
 /** A table on which tasks of one kind run one after another, while this process writes to it as an application would. */
 class LiveTable {
@@ -168,6 +175,7 @@ export async function startLiveTables(scratch, queue, randomStream) {
     ...syncedTables(tools),
     migratedTable(tools),
     replacedTable(tools),
+    alertedFailures(tools),
   ];
   for (const table of tables) await table.create();
   const [enough, giveUp] = [new AbortController(), new AbortController()];

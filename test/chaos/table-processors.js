@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
 import { copyRows, defineProcessor, deleteRows, tableSink, tableSource, updateRows } from "../../dist/shared/index.js";
+import { doomedProcessor } from "./alerts.js";
 import { replaceProcessor } from "./replace.js";
 import { syncProcessors } from "./sync.js";
 
@@ -36,5 +37,6 @@ export function tableProcessors({ withoutLock = false } = {}) {
     }),
     ...syncProcessors(),
     replaceProcessor(),
+    doomedProcessor(),
   ];
 }

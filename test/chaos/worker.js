@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createQueue, openDatabase, readSettings, startService } from "../../dist/shared/index.js";
 import { loggerFrom } from "../../dist/shared/reporting/logging.js";
+import { alertProcessor } from "./alerts.js";
 import { watchForDeadlocks } from "./deadlocks.js";
 import { exportProcessors } from "./exports.js";
 import { chaosMigrations } from "./migrations.js";
@@ -16,9 +17,10 @@ const processors = [
   ...tableProcessors({ withoutLock: process.env.CHAOS_WITHOUT_LOCK === "true" }),
 ];
 const migrations = chaosMigrations(process.env.CHAOS_LEDGER, database.engine);
+const onFailure = alertProcessor(process.env.CHAOS_LEDGER);
 const stopped = once(process, "disconnect");
 const service = startService(
-  createQueue({ ...settings, database, processors, migrations, logger: loggerFrom(() => {}) }),
+  createQueue({ ...settings, database, processors, migrations, onFailure, logger: loggerFrom(() => {}) }),
 );
 process.send("ready");
 await stopped;

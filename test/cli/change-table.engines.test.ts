@@ -21,7 +21,7 @@ describe("backfill", () => {
     const table = await scratch.accounts(30);
     expect(await run("backfill", table, ...ADD_ONE, "--where", "Id > 10")).toMatchObject({
       code: 0,
-      stdout: "20 walked: 20 changed, 0 rejected.\n",
+      stdout: "20 updated.\n",
     });
     const respelt = ["backfill", table.toUpperCase(), "--set", "[balance]=BALANCE+1 -- again", "--where", " id>10"];
     expect(await run(...respelt)).toMatchObject({ code: 4, stderr: expect.stringMatching(/20 rows.*--again/) });
@@ -36,7 +36,7 @@ describe("backfill", () => {
     expect(await balances(table)).toEqual([0, 1]);
     expect(await run("backfill", table, ...ADD_ONE)).toMatchObject({
       code: 0,
-      stdout: "2,000 walked: 2,000 changed, 0 rejected.\n",
+      stdout: "2,000 updated.\n",
       stderr: expect.stringContaining("Resuming task"),
     });
     expect(await balances(table)).toEqual([1]);
@@ -117,9 +117,7 @@ describe("backfill", () => {
     const table = await scratch.numbered(columns, 20, (n) => `${n}, ${n === 7 ? 8 : 0}`);
     const failed = await run("backfill", table, ...ADD_ONE);
     expect(failed).toMatchObject({ code: 1, stderr: expect.stringMatching(/"Id":7.*--max-rejected/) });
-    expect((await run("backfill", table, ...ADD_ONE, "--max-rejected", "1")).stdout).toBe(
-      "20 walked: 19 changed, 1 rejected.\n",
-    );
+    expect((await run("backfill", table, ...ADD_ONE, "--max-rejected", "1")).stdout).toBe("19 updated, 1 rejected.\n");
     expect(await balances(table)).toEqual([1, 8]);
   });
 
@@ -135,9 +133,9 @@ describe("purge", () => {
   test("it archives what it deletes, and a finished purge runs again", async () => {
     const [table, archive] = [await scratch.accounts(30), await scratch.createTable("Id int, Balance int")];
     const purge = () => run("purge", table, "--where", "Id < 11", "--archive-to", archive);
-    expect((await purge()).stdout).toBe(`10 walked: 10 deleted, 0 rejected.\n${bare(archive)}: 10 archived.\n`);
+    expect((await purge()).stdout).toBe(`10 deleted; ${bare(archive)}: 10 archived.\n`);
     await scratch.insert(table, ["0, 0"]);
-    expect((await purge()).stdout).toContain("1 walked: 1 deleted");
+    expect((await purge()).stdout).toContain("1 deleted");
     expect([await scratch.count(table), await scratch.count(archive)]).toEqual([20, 11]);
   });
 

@@ -26,7 +26,7 @@ test("each run writes the file anew, as its flags say", async () => {
   const [table, file] = [await accounts(5), join(newFolder(), "a.csv")];
   expect(await run(table, "--to", file, "--where", "id > 3")).toMatchObject({
     code: 0,
-    stdout: `2 rows written to ${file}.\n`,
+    stdout: "2 written.\n",
   });
   expect(readFileSync(file, "utf8")).toBe(csvOf([4, 5]));
   await run(table, "--to", file, "--where", "id = 1", "--columns", "note", "--for-spreadsheet");
@@ -101,7 +101,7 @@ test("a table with no key has each row once, twins too, and starts over after a 
   const args = [table, "--to", join(folder, "a.csv"), "--where", "id > 1"];
   await killMidway(...args);
   await expect.poll(async () => (await tasks())[0].state).not.toBe("running");
-  expect(await run(...args)).toMatchObject({ code: 0, stdout: expect.stringMatching(/^1,998 rows/) });
+  expect(await run(...args)).toMatchObject({ code: 0, stdout: expect.stringMatching(/^1,998 written/) });
   expect([readFileSync(args[2], "utf8").split("\r\n").sort(), readdirSync(folder)]).toEqual([
     csvOf([...range(999, 2), ...range(999, 2)])
       .split("\r\n")

@@ -79,7 +79,7 @@ test("an atomic insert that fails writes nothing, so its mended file simply load
   const [table, file] = [await unkeyed(), saved(prices(1, 1500, "x,1\n"))];
   expect([(await runImport(file, table, "--atomic")).code, await ids(table)]).toEqual([1, []]);
   writeFileSync(file, prices(1, 1501));
-  expect((await runImport(file, table, "--atomic")).stdout).toBe("1,501 read: 1,501 written, 0 rejected.\n");
+  expect((await runImport(file, table, "--atomic")).stdout).toBe("1,501 written.\n");
   expect([await ids(table), await scratch.column(`SELECT COUNT(*) FROM ${scratch.tasks}KeptRows`)]).toEqual([
     range(1501),
     [0],

@@ -15,7 +15,7 @@ const onlyTask = async () => (await scratch.queue([]).list()).items[0];
 test("a file is loaded once, however often the command runs, until --again", async () => {
   const [file, table] = [saved("Id,Name\n1,a\n2,b\n"), await newTable()];
   const first = await runImport(file, table);
-  expect(first).toMatchObject({ code: 0, stdout: "2 read: 2 written, 0 rejected.\n" });
+  expect(first).toMatchObject({ code: 0, stdout: "2 written.\n" });
   expect(first.stderr).toMatch(/\[#{24}\] completed \| 2 records/);
   expect(await runImport(file, table)).toMatchObject({
     code: 0,
@@ -45,7 +45,7 @@ test("JSON Lines is known by its name, and --mode and --key say how to match", a
   const table = await scratch.filled("Id int NOT NULL, Name nvarchar(9)", ["1, 'old'"]);
   const file = saved('{"Id":1,"Name":"new"}\n{"Id":2,"Name":"none"}\n', "data.NDJSON");
   const { stdout } = await runImport(file, table, "--mode", "update", "--key", "id");
-  expect(stdout).toBe("2 read: 1 written, 0 rejected, 1 matched no row.\n");
+  expect(stdout).toBe("1 updated, 1 left out.\n");
   expect(await scratch.rows(table)).toEqual([[1, "new"]]);
 });
 
@@ -70,7 +70,7 @@ test("a bad row fails the import by its line, and a second run with --max-reject
   expect(failed.stderr).toMatch(/The import failed. Line 3: Column 'Id' \(int\): 'x' is not a number. --max-rejected/);
 
   const { code, stdout, stderr } = await runImport(file, table, "--max-rejected", "1");
-  expect([code, stdout, await ids(table)]).toEqual([0, "3 read: 2 written, 1 rejected.\n", [1, 3]]);
+  expect([code, stdout, await ids(table)]).toEqual([0, "2 written, 1 rejected.\n", [1, 3]]);
   const [, id] = stderr.match(/spillway rejected (\S+)/);
   const { items } = JSON.parse((await cli(scratch.env, "rejected", id, "--json")).stdout);
   expect(items).toMatchObject([{ position: 3, record: { Id: "x", Name: "b" } }]);
@@ -106,7 +106,7 @@ describe("an import that is stopped", () => {
     expect(completedCount).toBeLessThan(ROWS);
 
     const resumed = await runImport(file, table);
-    expect(resumed).toMatchObject({ code: 0, stdout: "20,000 read: 20,000 written, 0 rejected.\n" });
+    expect(resumed).toMatchObject({ code: 0, stdout: "20,000 written.\n" });
     expect(resumed.stderr).toContain(`Resuming task ${id}.`);
     expect(await ids(table)).toEqual(range(ROWS));
   });

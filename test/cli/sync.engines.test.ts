@@ -112,7 +112,7 @@ test.each(onSqlServer ? ["a file", "a server"] : ["a file"])(
     expect(await cli(env, "sync", ...tables)).toMatchObject({ code: 0 });
     expect(await cli(env, "compare", ...tables)).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining("equal, in 3 rows"),
+      stdout: expect.stringContaining("The tables are equal."),
     });
     for (const table of tables) {
       const rowsIn = async (database, name) =>
@@ -127,12 +127,14 @@ test.each(onSqlServer ? ["a file", "a server"] : ["a file"])(
 );
 
 test.runIf(onSqlServer)("a SQLite database moves to a server", async () => {
+  // Babelfish cannot check a foreign key between columns of a binary collation.
+  const isBabelfish = /Babelfish/.test((await scratch.column("SELECT @@VERSION"))[0]);
   const from = newFile();
   const env = { ...scratch.env, DataProcessing__ConnectionString: from, SPILLWAY_TO: scratch.connectionString };
   const [tags, notes] = ["Tags", "Notes"].map(scratch.table);
   await cli(env, "migrate");
   await (await opened(from)).query(`CREATE TABLE "${tags}" (Name TEXT PRIMARY KEY, Code TEXT UNIQUE);
-    CREATE TABLE "${notes}" (Id INTEGER PRIMARY KEY, Tag REFERENCES "${tags}" ON DELETE CASCADE, Up INTEGER REFERENCES "${notes}" ON DELETE CASCADE, Body BLOB);
+    CREATE TABLE "${notes}" (Id INTEGER PRIMARY KEY, Tag ${isBabelfish ? "TEXT" : `REFERENCES "${tags}" ON DELETE CASCADE`}, Up INTEGER REFERENCES "${notes}" ON DELETE CASCADE, Body BLOB);
     INSERT INTO "${tags}" VALUES ('a', NULL), ('A', NULL); INSERT INTO "${notes}" VALUES (1, 'a', 2, x'01'), (2, 'A', 1, NULL)`);
   dropLater(scratch.database, [notes, tags]);
 
@@ -152,7 +154,7 @@ test("a preview changes nothing, a comparison names the differences, and a delet
     /CREATE TABLE.*would write about 2 rows.*Nothing was changed/s,
   );
   expect(existsSync(to.slice("sqlite:".length))).toBe(false);
-  expect((await run("sync", "--create")).stdout).toMatch(/^2 inserted, 0 updated, 0 deleted/);
+  expect((await run("sync", "--create")).stdout).toMatch(/^2 inserted\./);
 
   await sql(`UPDATE ${table} SET N = 0 WHERE Id = 1`);
   expect(await run("compare")).toMatchObject({

@@ -15,7 +15,7 @@ test("a backfill prints its plan and keeps an undo, and once undone it runs agai
   const done = await run("backfill", table, ...ADD_ONE);
   expect(done.stderr).toMatch(/Would update 30 of 30 rows.*Id +Balance\n +1 +0 -> 1\n.*It keeps an undo of about/s);
   expect((await run("undo", undoOf(done), "--preview")).stdout).toMatch(/30 rows.*1 -> 0.*Nothing was changed/s);
-  expect(await run("undo", undoOf(done))).toMatchObject({ code: 0, stdout: "30 put back, 0 conflicts.\n" });
+  expect(await run("undo", undoOf(done))).toMatchObject({ code: 0, stdout: "30 put back.\n" });
   expect(await balances(table)).toEqual([0]);
   expect([(await run("backfill", table, ...ADD_ONE)).code, await balances(table)]).toEqual([0, [1]]);
 });

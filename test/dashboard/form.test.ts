@@ -23,7 +23,7 @@ describeInBrowser("mistakes and repeats in the enqueue form", (open) => {
     await page.route("**/tasks", (route) => route.fetch().then(() => route.abort()), { times: 1 });
 
     await button(page, "Enqueue").click();
-    await expectText(page.getByRole("alert")).toContain("the same values will not make a second task");
+    await expectText(page.getByRole("alert")).toContain("will not make a second one");
     await button(page, "Enqueue").click();
     await region(page, "Status").waitFor();
     expect((await queue.list()).items).toHaveLength(1);

@@ -70,9 +70,9 @@ describeInBrowser("work that comes back, on the dashboard", (open) => {
 
       await choose(link(page, "Schedules"));
       const schedule = rows(page).filter({ hasText: "Nightly" });
-      await expectText(schedule).toMatch(/0 0 2 29 2 \* Europe\/Oslo 29 Feb \d{4}, 01:00:00 UTC in /);
+      await expectText(schedule).toMatch(/0 0 2 29 2 \* Europe\/Oslo completed .* 29 Feb \d{4}, 01:00:00 UTC in /);
       await choose(button(schedule, "Pause"));
-      await expectText(schedule).toContain("Europe/Oslo paused");
+      await expectText(schedule).toContain(" paused ");
       expect((await queue.listSchedules()).map(({ paused }) => paused)).toEqual([false, true]);
       night.fails = true;
       await choose(button(schedule, "Run now"));
@@ -123,9 +123,7 @@ describeInBrowser("work that comes back, on the dashboard", (open) => {
 
     await button(page, "Start").click();
     await button(page, "Start workflow").click();
-    await expectText(page.getByRole("dialog")).toContain("it will not make a second run");
-    await button(page, "Go back").click();
-    await button(page, "Start").click();
+    await expectText(page.getByRole("dialog")).toContain("will not make a second one");
     await button(page, "Start workflow").click();
     await expectText(heading(page)).toMatch(/^Nightly/);
     expect((await queue.listWorkflows()).items).toHaveLength(1);
@@ -144,10 +142,11 @@ describeInBrowser("work that comes back, on the dashboard", (open) => {
 
     await expectText(region(page, "About")).toContain("Exclusive key One for the record type");
     await link(page, "saved state").click();
-    await expectText(rows(page)).toMatch(/^Sync \{"since":7\} .* by an operator/);
+    await expectText(rows(page)).toMatch(/^Sync held Backing off .* \{"since":7\} .* by an operator/);
     await button(page, "Reset").click();
     await button(page, "Reset state").click();
-    await expectText(page.getByRole("dialog")).toContain(`Task ${id} has the turn`);
+    await expectText(page.getByRole("dialog")).toContain(`Task ${id.slice(-8)} has the turn`);
+    expect(await page.getByRole("dialog").getByRole("link").getAttribute("href")).toBe(`#/tasks/${id}`);
     expect(await queue.getState("Sync")).toEqual({ since: 7 });
     await queue.cancel(id);
     await button(page, "Reset state").click();

@@ -144,16 +144,16 @@ describeInBrowser("operating from the dashboard", (open) => {
     await queue.enqueue("Long");
     const page = await open(url);
 
-    await expectText(rows(page)).toMatch(/running 100 of 1,000 On /);
+    await expectText(rows(page)).toMatch(/running 100 of 1,000 100 handled\. On /);
     first.open();
-    await expectText(rows(page)).toMatch(/running 200 of 1,000 On /);
+    await expectText(rows(page)).toMatch(/running 200 of 1,000 200 handled\. On /);
     second.open();
     await expectText(rows(page)).toMatch(/running 300 of 1,000 [\d.,]+\/s · \d+ (s|min) left/);
     expect(await page.getByRole("progressbar").evaluate((bar) => bar.position)).toBe(0.3);
 
     await link(page, "Long").click();
     await button(page, "Pause").click();
-    await expectText(region(page, "Status")).toMatch(/^paused .* 300 of 1,000$/);
+    await expectText(region(page, "Status")).toMatch(/^paused .* 300 of 1,000 300 handled\.$/);
   });
 
   test("a task that is not running says why, and links to the task that it waits for", async () => {
@@ -253,7 +253,7 @@ describeInBrowser("operating from the dashboard", (open) => {
       "<b>record</b>",
       "<b>parameter</b>",
     );
-    await expectShown(`workflows/${id}`, `Graph ${markup("name")} failed`);
+    await expectShown(`workflows/${id}`, `Graph ${markup("name").slice(0, 9)}`, markup("name"));
     await expectShown("enqueue", "Record type", markup("type"));
     await expectShown(`tasks?recordType=${encodeURIComponent(markup("filter"))}`, markup("filter"));
   });

@@ -3,6 +3,7 @@ import type * as wire from "../../shared/dashboard/wire.js";
 import type { Overview } from "../../shared/http/overview.js";
 import type { problemView } from "../../shared/http/problem.js";
 import type {
+  BulkResult,
   MigrationView,
   Paged,
   Preview,
@@ -25,6 +26,7 @@ export type Agreement = [
   Fits<ScheduleView, wire.Schedule>,
   Fits<MigrationView, wire.Migration>,
   Fits<SavedState, wire.SavedState>,
+  Fits<BulkResult, wire.BulkResult>,
   Fits<TaskEvent, wire.HistoryEntry>,
   Fits<Rejection, wire.Rejection>,
   Fits<Preview, wire.Preview>,

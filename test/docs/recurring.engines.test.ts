@@ -59,7 +59,7 @@ test("a nightly workflow passes a result on, and alerts only in the night that i
   const queue = scratch.queue(processors, { workflows: [nightly] });
   onTestFinished(() => vi.useRealTimers());
   const drainAt = (time) => vi.setSystemTime(time) && queue.drain();
-  const alerts = () => scratch.logs.filter(({ message }) => message.startsWith("report:"));
+  const alerts = () => scratch.logs.filter(({ message }) => message.startsWith("purge:"));
   await drainAt("2030-01-01T00:00Z");
   await drainAt("2030-01-01T01:31Z");
   expect([scratch.logs, alerts()]).toEqual([

@@ -43,7 +43,11 @@ test.each([
   await worker.printed(/hanging/);
   worker.child.kill(signal);
   expect((await worker.exited).code).toBe(code);
-  expect(await queue.get(id)).toMatchObject({ attempts: 0, crashes: 0, reason: "Due, and waiting for a free lane." });
+  expect(await queue.get(id)).toMatchObject({
+    attempts: 0,
+    crashes: 0,
+    reason: expect.stringMatching(/^Due, and waiting for the next drain/),
+  });
 });
 
 test("a task that always calls process.exit fails at MaxCrashes at no attempt, and its neighbours finish", async () => {

@@ -36,6 +36,7 @@ async function check({ shapes, total, bad, faults: plan, concurrency, retries, .
     partitionOf: null,
     bookkeeping: {},
     positions: {},
+    counted: {},
   };
   const [written, rejected, broken] = [new Set(), [], []];
   let [exhausted, busy, fetches] = [false, 0, 0];

@@ -47,8 +47,8 @@ test("after a failure the handlers run with its causes, and the workflow stays f
   const { id, tasks } = await queue.enqueueWorkflow("Nightly");
   await queue.drain();
   expect([Object.keys(ran).sort(), (await queue.getWorkflow(id)).state]).toEqual([["alert", "page", "tidy"], "failed"]);
-  expect(ran.alert.failures).toEqual([{ id: tasks.b, name: "b", state: "skipped", message: "boom" }]);
-  expect(ran.tidy.failures).toHaveLength(2);
+  expect(ran.alert.failures).toMatchObject([{ id: tasks.a, name: "a", state: "failed", message: "boom" }]);
+  expect(ran.tidy.failures).toEqual(ran.alert.failures);
 });
 
 test("cancelling a workflow cancels its handlers, and a handler waits again for a task that is retried", async () => {

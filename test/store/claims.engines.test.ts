@@ -61,7 +61,15 @@ const counts = {
   totalCount: null,
   pageLimit: null,
 };
-const failure = { message: "no", phase: "run", costsAttempt: true, halt: false, delayMilliseconds: 0, pageLimit: null };
+const failure = {
+  message: "no",
+  phase: "run",
+  detail: {},
+  costsAttempt: true,
+  halt: false,
+  delayMilliseconds: 0,
+  pageLimit: null,
+};
 
 test.each([
   ["a checkpoint", saveCheckpoint, { ...counts, cursor: "9", last: false, resetAttempts: false }],

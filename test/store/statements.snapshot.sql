@@ -93,7 +93,7 @@ UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @spillway_claim_
   RejectedCount = RejectedCount + @spillway_claim_rejectedCount, DroppedCount = DroppedCount + @spillway_claim_droppedCount,
   TotalCount = COALESCE(CAST(@spillway_claim_totalCount AS bigint), TotalCount), PageLimit = CAST(@spillway_claim_pageLimit AS int),
   Attempts = CASE WHEN @spillway_claim_resetAttempts = 1 THEN 0 ELSE Attempts END, Crashes = 0, CheckpointAt = SYSDATETIMEOFFSET(),
-  Result = COALESCE(@spillway_claim_result, Result), Writes = COALESCE(@spillway_claim_writes, Writes)
+  Result = COALESCE(@spillway_claim_result, Result), Counted = COALESCE(@spillway_claim_counted, Counted), Writes = COALESCE(@spillway_claim_writes, Writes)
 WHERE DataTaskId = CAST(@spillway_claim_id AS uniqueidentifier) AND Owner = @spillway_claim_owner AND APPLOCK_MODE('public', @spillway_claim_lock, 'Session') = 'Exclusive';
   IF @@ROWCOUNT = 1 BEGIN COMMIT TRANSACTION; END ELSE ROLLBACK TRANSACTION;
   END TRY
@@ -109,17 +109,17 @@ FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = SYSDATETIMEOFFSET(), HeldBecause = @reason, Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = SYSDATETIMEOFFSET(), HeldBecause = @reason, Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = DueAt, HeldBecause = @reason, Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = DueAt, HeldBecause = @reason, Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = CAST(@dueAt AS datetimeoffset), HeldBecause = @reason, Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL, DueAt = CAST(@dueAt AS datetimeoffset), HeldBecause = @reason, Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
 
 -- ==== readStatus (statements/claim.ts) ====
@@ -141,7 +141,7 @@ UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCu
   RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
   TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
   Attempts = CASE WHEN @resetAttempts = 1 THEN 0 ELSE Attempts END, Crashes = 0, CheckpointAt = SYSDATETIMEOFFSET(),
-  Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes)
+  Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes)
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
@@ -151,7 +151,7 @@ COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
+UPDATE [DataProcessor].[DataTaskRequests] SET Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority, (SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId >= CAST(@id AS uniqueidentifier)
@@ -159,10 +159,10 @@ SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 E
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-    ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
+    ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, CreatedAt, ScheduledFor, StartedAt, CheckpointAt, FinishedAt)
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, CreatedAt, ScheduledFor, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
@@ -170,7 +170,7 @@ COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET ReadCount = COALESCE((SELECT SUM(p.ReadCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), CompletedCount = COALESCE((SELECT SUM(p.CompletedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), DroppedCount = COALESCE((SELECT SUM(p.DroppedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), TotalCount = (SELECT SUM(p.TotalCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
+UPDATE [DataProcessor].[DataTaskRequests] SET ReadCount = COALESCE((SELECT SUM(p.ReadCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), CompletedCount = COALESCE((SELECT SUM(p.CompletedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), DroppedCount = COALESCE((SELECT SUM(p.DroppedCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), 0), TotalCount = (SELECT SUM(p.TotalCount) FROM [DataProcessor].[DataTaskRequestsOutcomes] p WHERE p.PartitionOf = CAST(@id AS uniqueidentifier) AND p.PartitionOf IS NOT NULL), Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority, (SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId >= CAST(@id AS uniqueidentifier)
@@ -178,10 +178,10 @@ SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 E
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-    ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
+    ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, CreatedAt, ScheduledFor, StartedAt, CheckpointAt, FinishedAt)
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, CreatedAt, ScheduledFor, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 INSERT INTO [DataProcessor].[DataTaskRequestsReceipts] (DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount, FinishedAt)
 SELECT DataTaskId, RecordType, Parameters, ReadCount, CompletedCount, RejectedCount, DroppedCount, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
@@ -196,7 +196,7 @@ UPDATE [DataProcessor].[DataTaskRequests] SET ProcessedCursor = @cursor, FetchCu
   RejectedCount = RejectedCount + @rejectedCount, DroppedCount = DroppedCount + @droppedCount,
   TotalCount = COALESCE(CAST(@totalCount AS bigint), TotalCount), PageLimit = CAST(@pageLimit AS int),
   Attempts = CASE WHEN @resetAttempts = 1 THEN 0 ELSE Attempts END, Crashes = 0, CheckpointAt = SYSDATETIMEOFFSET(),
-  Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes),
+  Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes),
   NotNeeded = @notNeeded
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority, (SELECT DependsOnId FROM [DataProcessor].[DataTaskRequestsDependencies] WITH (READUNCOMMITTED) WHERE DependsOnId >= CAST(@id AS uniqueidentifier)
@@ -204,10 +204,10 @@ SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 E
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 INSERT INTO [DataProcessor].[DataTaskRequestsOutcomes] (DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
     ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-    ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
+    ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, CreatedAt, ScheduledFor, StartedAt, CheckpointAt, FinishedAt)
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, CreatedAt, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, CreatedAt, ScheduledFor, StartedAt, CheckpointAt, SYSDATETIMEOFFSET() FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 DELETE FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Wish IS NULL;
 UPDATE [DataProcessor].[DataTaskRequests] SET Owner = NULL WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
@@ -233,6 +233,28 @@ SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 E
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 COMMIT TRANSACTION;
 
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE [DataProcessor].[DataTaskRequests] SET
+  Attempts = Attempts + CASE WHEN @costsAttempt = 1 THEN 1 ELSE 0 END,
+  Crashes = CASE WHEN @costsAttempt = 1 THEN 0 ELSE Crashes END,
+  PageLimit = COALESCE(CAST(@pageLimit AS int), PageLimit), Basis = COALESCE(@bookkeeping, Basis),
+  Halted = @halt, DueAt = DATEADD(millisecond, @delayMilliseconds, SYSDATETIMEOFFSET()),
+  LastError = @message, LastErrorPhase = @phase, LastErrorDetail = @detail, LastErrorAt = SYSDATETIMEOFFSET()
+WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+INSERT INTO [DataProcessor].[DataTaskRequestsChanges] (DataTaskId)
+SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Standing = 'failed';
+INSERT INTO [DataProcessor].[DataTaskRequestsFailures] (GroupId, DataTaskId, RecordType, Name, Title, Kind, Message, FailedAt)
+SELECT COALESCE(WorkflowId, (SELECT w.WorkflowId FROM [DataProcessor].[DataTaskRequests] w WITH (READUNCOMMITTED) WHERE w.DataTaskId = t.PartitionOf), PartitionOf, DataTaskId), DataTaskId, RecordType,
+  COALESCE(Name, (SELECT w.Name FROM [DataProcessor].[DataTaskRequests] w WITH (READUNCOMMITTED) WHERE w.DataTaskId = t.PartitionOf)), Title, @kind, LastError, LastErrorAt
+FROM [DataProcessor].[DataTaskRequests] t WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' AND Standing = 'failed';
+INSERT INTO [DataProcessor].[DataTaskRequestsHistory] (WholeId, DataTaskId, HappenedAt, Kind, Message)
+SELECT COALESCE(PartitionOf, DataTaskId), DataTaskId, SYSDATETIMEOFFSET(), 'failure', @event
+FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
+SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 ELSE 0 END AS HoldsLock, t.Owner, t.Wish, t.Tuning, t.Priority
+FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
+COMMIT TRANSACTION;
+
 -- ==== saveParameters (statements/claim.ts) ====
 
 SET XACT_ABORT ON;
@@ -245,6 +267,10 @@ SELECT CASE WHEN APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive' THEN 1 E
 FROM (SELECT 1 AS One) one LEFT JOIN [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED) ON t.DataTaskId = CAST(@id AS uniqueidentifier);
 SELECT Parameters FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 COMMIT TRANSACTION;
+
+-- ==== saveTitle (statements/claim.ts) ====
+
+UPDATE [DataProcessor].[DataTaskRequests] SET Title = @title WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Owner = @owner AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 
 -- ==== startClaim (statements/claim.ts) ====
 
@@ -259,7 +285,7 @@ UPDATE [DataProcessor].[DataTaskRequests] SET Crashes = Crashes + CASE WHEN Owne
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing = 'queued' AND Parked = 0 AND DueAt <= SYSDATETIMEOFFSET() AND APPLOCK_MODE('public', @lock, 'Session') = 'Exclusive';
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
   SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN EXISTS (
   SELECT 1 FROM [DataProcessor].[DataTaskRequestsDependencies] d WITH (READUNCOMMITTED) WHERE d.DataTaskId = COALESCE(t.PartitionOf, t.DataTaskId))
@@ -334,14 +360,16 @@ BEGIN TRANSACTION;
 INSERT INTO [DataProcessor].[DataTaskRequestsHistory] (WholeId, DataTaskId, HappenedAt, Kind, Message)
 SELECT COALESCE(PartitionOf, DataTaskId), DataTaskId, SYSDATETIMEOFFSET(), 'control', @message
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND Standing IN ('failed', 'cancelled');
-UPDATE t SET Wish = NULL, Attempts = 0, Crashes = 0, Halted = 0,
+UPDATE t SET Attempts = 0, Crashes = 0, Halted = 0,
+  Wish = (SELECT w.Wish FROM [DataProcessor].[DataTaskRequests] w WITH (READUNCOMMITTED) WHERE w.DataTaskId = t.PartitionOf AND w.Wish = 'pause'),
   DueAt = CASE WHEN DueAt > SYSDATETIMEOFFSET() AND Attempts = 0 AND Halted = 0 THEN DueAt ELSE SYSDATETIMEOFFSET() END FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND Standing IN ('failed', 'cancelled');
 SELECT @@ROWCOUNT AS Changed;
 COMMIT TRANSACTION;
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE t SET Wish = NULL, Attempts = 0, Crashes = 0, Halted = 0,
+UPDATE t SET Attempts = 0, Crashes = 0, Halted = 0,
+  Wish = (SELECT w.Wish FROM [DataProcessor].[DataTaskRequests] w WITH (READUNCOMMITTED) WHERE w.DataTaskId = t.PartitionOf AND w.Wish = 'pause'),
   DueAt = CASE WHEN DueAt > SYSDATETIMEOFFSET() AND Attempts = 0 AND Halted = 0 THEN DueAt ELSE SYSDATETIMEOFFSET() END FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL AND Standing IN ('failed', 'cancelled');
 UPDATE t SET Wish = NULL FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL AND Wish = 'pause'
   AND EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] w WITH (FORCESEEK) WHERE w.DataTaskId = t.PartitionOf AND w.Wish IS NULL);
@@ -362,7 +390,8 @@ UPDATE [DataProcessor].[DataTaskRequests]
 SET RejectedCount = RejectedCount - (SELECT p.RejectedCount FROM [DataProcessor].[DataTaskRequests] p WHERE p.DataTaskId = CAST(@id AS uniqueidentifier))
 WHERE DataTaskId = CAST(@wholeId AS uniqueidentifier);
 UPDATE [DataProcessor].[DataTaskRequests] SET ReadCount = 0, CompletedCount = 0, RejectedCount = 0, DroppedCount = 0,
-  TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL, Writes = NULL
+  TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL,
+  Counted = NULL, Writes = NULL
 WHERE DataTaskId = CAST(@id AS uniqueidentifier);
 DELETE FROM [DataProcessor].[DataTaskRequestsDependencies] WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND DependsOnId IN (
   SELECT DataTaskId FROM [DataProcessor].[DataTaskRequests] WITH (FORCESEEK) WHERE PartitionOf = CAST(@id AS uniqueidentifier) AND PartitionOf IS NOT NULL
@@ -387,11 +416,12 @@ WHERE CAST(@id AS uniqueidentifier) IN (DataTaskId, PartitionOf) AND DueAt > SYS
 
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
-UPDATE [DataProcessor].[DataTaskRequests] SET Wish = NULL, Attempts = 0, Crashes = 0, Halted = 0,
+UPDATE t SET Attempts = 0, Crashes = 0, Halted = 0,
+  Wish = (SELECT w.Wish FROM [DataProcessor].[DataTaskRequests] w WITH (READUNCOMMITTED) WHERE w.DataTaskId = t.PartitionOf AND w.Wish = 'pause'),
   DueAt = CASE WHEN DueAt > SYSDATETIMEOFFSET() AND Attempts = 0 AND Halted = 0 THEN DueAt ELSE SYSDATETIMEOFFSET() END,
   ProcessedCursor = @cursor, FetchCursor = @cursor, Basis = @bookkeeping, SourceExhausted = 0,
   Blocked = CASE WHEN SourceExhausted = 1 THEN 0 ELSE Blocked END,
-  SkippedBy = CASE WHEN SourceExhausted = 1 THEN NULL ELSE SkippedBy END
+  SkippedBy = CASE WHEN SourceExhausted = 1 THEN NULL ELSE SkippedBy END FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK)
 WHERE DataTaskId = CAST(@id AS uniqueidentifier) AND Standing IN ('failed', 'cancelled') AND NOT (APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(CAST(@id AS uniqueidentifier) AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0);
 SELECT @@ROWCOUNT AS Changed;
 COMMIT TRANSACTION;
@@ -457,6 +487,12 @@ INSERT INTO [DataProcessor].[DataTaskRequestsKeptEntries] (DataTaskId) SELECT Da
 UPDATE [DataProcessor].[DataTaskRequestsKeptEntries] SET DataTaskId = DataTaskId WHERE 1 = 0;
 
 DELETE FROM [DataProcessor].[DataTaskRequestsKeptEntries] WHERE 1 = 0;
+
+INSERT INTO [DataProcessor].[DataTaskRequestsFailures] (DataTaskId) SELECT DataTaskId FROM [DataProcessor].[DataTaskRequestsFailures] WHERE 1 = 0;
+
+UPDATE [DataProcessor].[DataTaskRequestsFailures] SET DataTaskId = DataTaskId WHERE 1 = 0;
+
+DELETE FROM [DataProcessor].[DataTaskRequestsFailures] WHERE 1 = 0;
 
 INSERT INTO [DataProcessor].[DataTaskRequestsKeptRows] (EntryId) SELECT EntryId FROM [DataProcessor].[DataTaskRequestsKeptRows] WHERE 1 = 0;
 
@@ -533,6 +569,47 @@ BEGIN
   SET @type = (SELECT TOP (1) RecordType FROM [DataProcessor].[DataTaskRequests] WITH (READUNCOMMITTED) WHERE Standing = 'queued' AND Parked = 0 AND RecordType > @type ORDER BY RecordType);
 END;
 
+-- ==== assignFailures (statements/failures.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE [DataProcessor].[DataTaskRequestsFailures] SET AlertId = CAST(@alertId AS uniqueidentifier)
+WHERE AlertId IS NULL AND FailureId <= @lastId AND GroupId IN (CAST(@id0 AS uniqueidentifier));
+SELECT @@ROWCOUNT AS Changed;
+COMMIT TRANSACTION;
+
+-- ==== moveAlertTimes (statements/failures.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+UPDATE [DataProcessor].[DataTaskRequestsHeartbeat] SET AlertedAt = @to WHERE COALESCE(AlertedAt, '[]') = @from;
+SELECT @@ROWCOUNT AS Changed;
+COMMIT TRANSACTION;
+
+-- ==== readAlertTimes (statements/failures.ts) ====
+
+SELECT AlertedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsHeartbeat] WITH (READUNCOMMITTED)
+WHERE EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsFailures] WITH (READUNCOMMITTED) WHERE AlertId IS NULL);
+
+-- ==== readFailures (statements/failures.ts) ====
+
+SELECT DataTaskId, RecordType, Name, Title, Kind, Message FROM [DataProcessor].[DataTaskRequestsFailures] WITH (FORCESEEK)
+WHERE AlertId = CAST(@alertId AS uniqueidentifier) ORDER BY FailureId;
+
+-- ==== readUntold (statements/failures.ts) ====
+
+SELECT GroupId, Failures, LastId, FirstAt, SYSDATETIMEOFFSET() AS ReadAt,
+  CASE WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
+  WHERE t.WorkflowId = g.GroupId AND t.WorkflowId IS NOT NULL AND (t.Standing NOT IN ('failed', 'skipped', 'cancelled') OR EXISTS (
+      SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
+      WHERE part.PartitionOf = t.DataTaskId AND part.PartitionOf IS NOT NULL AND part.Standing IN ('queued', 'paused')))) OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
+  WHERE t.PartitionOf = g.GroupId AND t.PartitionOf IS NOT NULL AND (t.Standing NOT IN ('failed', 'skipped', 'cancelled') OR EXISTS (
+      SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
+      WHERE part.PartitionOf = t.DataTaskId AND part.PartitionOf IS NOT NULL AND part.Standing IN ('queued', 'paused')))) THEN 1 ELSE 0 END AS HasWorkLeft
+FROM (SELECT GroupId, COUNT(*) AS Failures, MAX(FailureId) AS LastId, MIN(FailedAt) AS FirstAt
+  FROM [DataProcessor].[DataTaskRequestsFailures] WITH (READCOMMITTEDLOCK, READPAST) WHERE AlertId IS NULL GROUP BY GroupId) g
+ORDER BY LastId OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
+
 -- ==== forgetTasks (statements/forget.ts) ====
 
 SET XACT_ABORT ON;
@@ -554,6 +631,7 @@ DELETE t FROM [DataProcessor].[DataTaskRequestsOutcomes] t WITH (FORCESEEK) WHER
 DELETE t FROM [DataProcessor].[DataTaskRequestsDependencies] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
 DELETE t FROM [DataProcessor].[DataTaskRequestsRejections] t WITH (FORCESEEK) WHERE WholeId IN (CAST(@id0 AS uniqueidentifier));
 DELETE t FROM [DataProcessor].[DataTaskRequestsHistory] t WITH (FORCESEEK) WHERE WholeId IN (CAST(@id0 AS uniqueidentifier));
+DELETE t FROM [DataProcessor].[DataTaskRequestsFailures] t WITH (FORCESEEK) WHERE AlertId IN (CAST(@id0 AS uniqueidentifier));
 DELETE t FROM [DataProcessor].[DataTaskRequestsUndos] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
 UPDATE t SET DataTaskId = CAST('00000000-0000-0000-0000-000000000000' AS uniqueidentifier) FROM [DataProcessor].[DataTaskRequestsKeptEntries] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier));
 COMMIT TRANSACTION;
@@ -770,7 +848,7 @@ ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED)
 WHERE CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
   AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
-  AND (CHARINDEX(LOWER(@search), LOWER(RecordType)) > 0 OR CHARINDEX(LOWER(@search), LOWER(Name)) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(DataTaskId AS nvarchar(36)))) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(WorkflowId AS nvarchar(36)))) > 0)
+  AND (CHARINDEX(LOWER(@search), LOWER(Title)) > 0 OR CHARINDEX(LOWER(@search), LOWER(RecordType)) > 0 OR CHARINDEX(LOWER(@search), LOWER(Name)) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(DataTaskId AS nvarchar(36)))) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(WorkflowId AS nvarchar(36)))) > 0)
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
 WITH claimed AS (
@@ -870,12 +948,11 @@ SELECT d.DependsOnId, CASE WHEN c.WorkflowId IS NOT NULL THEN COALESCE(p.Name, o
   CASE WHEN p.DataTaskId IS NULL THEN 0 WHEN (APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 OR EXISTS (
     SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
     WHERE part.PartitionOf = p.DataTaskId AND part.PartitionOf IS NOT NULL AND APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(part.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1 ELSE 0 END AS Locked,
-  LEN(COALESCE(o.Result, d.ParentResult)) AS ResultLength, COALESCE(cause.LastError, p.LastError) AS Error
+  LEN(COALESCE(o.Result, d.ParentResult)) AS ResultLength, p.SkippedBy
 FROM [DataProcessor].[DataTaskRequestsDependencies] d WITH (FORCESEEK)
   LEFT JOIN [DataProcessor].[DataTaskRequestsOutcomes] o WITH (FORCESEEK) ON o.DataTaskId = d.DependsOnId
   JOIN [DataProcessor].[DataTaskRequests] c WITH (READUNCOMMITTED) ON c.DataTaskId = d.DataTaskId
   LEFT JOIN [DataProcessor].[DataTaskRequests] p WITH (READUNCOMMITTED) ON p.DataTaskId = d.DependsOnId
-  LEFT JOIN [DataProcessor].[DataTaskRequests] cause WITH (READUNCOMMITTED) ON cause.DataTaskId = p.SkippedBy
 WHERE d.DataTaskId = CAST(@id AS uniqueidentifier) AND d.OnlyOrders IS NULL AND (d.Satisfied = 0 OR p.DataTaskId IS NULL)
   AND COALESCE(p.PartitionOf, o.PartitionOf, d.DependsOnId) <> CAST(@id AS uniqueidentifier);
 
@@ -899,36 +976,36 @@ WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND Satisfied = 0;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
   SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END AS Locked
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND DataTaskId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND DataTaskId IS NOT NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND DataTaskId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
   SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END AS Locked
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE WorkflowId IN (CAST(@id0 AS uniqueidentifier)) AND WorkflowId IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, Standing, SourceExhausted, PageLimit, LastError, LastErrorPhase, LastErrorDetail, Owner, TraceParent,
   SkippedBy, Wish, Basis, Positions, Tuning, HeldBecause, TurnHash, Parked,
   CreatedAt AS CreatedAt, StartedAt AS StartedAt, ScheduledFor AS ScheduledFor, DueAt AS DueAt, CheckpointAt AS CheckpointAt, LastErrorAt AS LastErrorAt, WishAt AS WishAt, SYSDATETIMEOFFSET() AS ReadAt, CASE WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(t.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END AS Locked
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL;
 
 SELECT DataTaskId, RecordType, Parameters, Priority, Attempts, MaxAttempts, Crashes, ProcessedCursor,
   ReadCount, CompletedCount, RejectedCount, DroppedCount, TotalCount, WorkflowId, Name, Partitions, PartitionOf, PartitionRange,
-  ExclusiveKey, NotNeeded, Writes, RunsWhen, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL;
+  ExclusiveKey, NotNeeded, Writes, RunsWhen, Title, Counted, Result, 'completed' AS Standing, CreatedAt AS CreatedAt, StartedAt AS StartedAt, CheckpointAt AS CheckpointAt, FinishedAt AS FinishedAt, SYSDATETIMEOFFSET() AS ReadAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (FORCESEEK) WHERE PartitionOf IN (CAST(@id0 AS uniqueidentifier)) AND PartitionOf IS NOT NULL;
 
 -- ==== readReceipts (statements/receipts.ts) ====
 
@@ -961,6 +1038,8 @@ COMMIT TRANSACTION;
 
 -- ==== insertRejections (statements/rejections.ts) ====
 
+DELETE t FROM [DataProcessor].[DataTaskRequestsRejections] t WITH (FORCESEEK) WHERE RejectionId IN (@v0);
+
 INSERT INTO [DataProcessor].[DataTaskRequestsRejections] (WholeId, DataTaskId, Position, Record, Error) VALUES (CAST(@v0 AS uniqueidentifier), CAST(@v0 AS uniqueidentifier), @v1, @v2, @v3);
 
 SELECT RejectedCount FROM [DataProcessor].[DataTaskRequests] WHERE DataTaskId = CAST(@wholeId AS uniqueidentifier);
@@ -977,6 +1056,10 @@ SELECT RejectionId, Position, Record, Error FROM [DataProcessor].[DataTaskReques
 WHERE WholeId = CAST(@wholeId AS uniqueidentifier) AND RejectionId > @after
   AND DataTaskId = CAST(@id AS uniqueidentifier)
 ORDER BY RejectionId OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
+
+-- ==== readLastRejectionId (statements/rejections.ts) ====
+
+SELECT MAX(RejectionId) AS LastId FROM [DataProcessor].[DataTaskRequestsRejections] WITH (FORCESEEK) WHERE WholeId = CAST(@wholeId AS uniqueidentifier);
 
 -- ==== releaseHandlers (statements/release.ts) ====
 
@@ -1011,17 +1094,62 @@ UPDATE t SET Satisfied = 1 FROM [DataProcessor].[DataTaskRequestsDependencies] t
 
 -- ==== listStates (statements/saved-states.ts) ====
 
-SELECT TurnHash, RecordType, ExclusiveKey, SavedState, SavedAt, SavedBy FROM [DataProcessor].[DataTaskRequestsTurns] WHERE TurnHash > @after AND SavedState IS NOT NULL
-  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
-ORDER BY TurnHash OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
+SELECT u.TurnHash, u.RecordType, u.ExclusiveKey, u.SavedState, u.SavedAt, u.SavedBy, u.HolderId, CASE WHEN h.Standing = 'failed' THEN 'failing' WHEN h.Standing = 'paused' THEN 'held'
+  WHEN h.Standing = 'queued' AND h.DueAt > SYSDATETIMEOFFSET() THEN 'held' END AS Trouble
+FROM [DataProcessor].[DataTaskRequestsTurns] u LEFT JOIN [DataProcessor].[DataTaskRequests] h WITH (READUNCOMMITTED) ON h.DataTaskId = u.HolderId
+WHERE u.SavedState IS NOT NULL
+ORDER BY u.RecordType, u.ExclusiveKey, u.TurnHash OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
+
+SELECT u.TurnHash, u.RecordType, u.ExclusiveKey, u.SavedState, u.SavedAt, u.SavedBy, u.HolderId, CASE WHEN h.Standing = 'failed' THEN 'failing' WHEN h.Standing = 'paused' THEN 'held'
+  WHEN h.Standing = 'queued' AND h.DueAt > SYSDATETIMEOFFSET() THEN 'held' END AS Trouble
+FROM [DataProcessor].[DataTaskRequestsTurns] u LEFT JOIN [DataProcessor].[DataTaskRequests] h WITH (READUNCOMMITTED) ON h.DataTaskId = u.HolderId
+WHERE CASE WHEN h.Standing = 'failed' THEN 'failing' WHEN h.Standing = 'paused' THEN 'held'
+  WHEN h.Standing = 'queued' AND h.DueAt > SYSDATETIMEOFFSET() THEN 'held' END = @state AND LOWER(u.RecordType) = LOWER(@recordType) AND (CHARINDEX(LOWER(@search), LOWER(u.RecordType)) > 0 OR CHARINDEX(LOWER(@search), LOWER(u.ExclusiveKey)) > 0) AND u.SavedAt < CAST(@savedBefore AS datetimeoffset) AND EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsTurns] a WITH (READUNCOMMITTED) WHERE a.TurnHash = @after AND (a.RecordType < u.RecordType
+      OR (a.RecordType = u.RecordType AND (a.ExclusiveKey < u.ExclusiveKey
+          OR (a.ExclusiveKey = u.ExclusiveKey AND a.TurnHash < u.TurnHash)))))
+ORDER BY u.RecordType, u.ExclusiveKey, u.TurnHash OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
 -- ==== readState (statements/saved-states.ts) ====
 
-SELECT TurnHash, RecordType, ExclusiveKey, SavedState, SavedAt, SavedBy FROM [DataProcessor].[DataTaskRequestsTurns] WITH (FORCESEEK) WHERE TurnHash = @hash AND SavedState IS NOT NULL;
+SELECT SavedState FROM [DataProcessor].[DataTaskRequestsTurns] WITH (FORCESEEK) WHERE TurnHash = @hash AND SavedState IS NOT NULL;
 
 -- ==== replaceState (statements/saved-states.ts) ====
 
 UPDATE t SET SavedState = @state, StateVersion = StateVersion + 1, SavedBy = NULL, SavedAt = SYSDATETIMEOFFSET(), HolderId = NULL FROM [DataProcessor].[DataTaskRequestsTurns] t WITH (FORCESEEK) WHERE TurnHash = @hash;
+
+-- ==== readLastSuccess (statements/scheduled-runs.ts) ====
+
+SELECT DataTaskId AS Id, 'completed' AS Outcome, CreatedAt FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED) WHERE RecordType = @name AND ScheduledFor IS NOT NULL AND PartitionOf IS NULL AND WorkflowId IS NULL ORDER BY CreatedAt DESC OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
+
+SELECT WorkflowId AS Id, 'completed' AS Outcome, CreatedAt FROM [DataProcessor].[DataTaskRequestsWorkflows] w WITH (READUNCOMMITTED)
+WHERE Name = @name AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED)
+  WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL AND 1 = 1) AND EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsOutcomes] m WITH (READUNCOMMITTED)
+  WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL AND 1 = 1) ORDER BY CreatedAt DESC OFFSET 0 ROWS FETCH NEXT 1 ROWS ONLY;
+
+-- ==== readStoppedRuns (statements/scheduled-runs.ts) ====
+
+SELECT DataTaskId AS Id, Standing AS Outcome, CreatedAt FROM [DataProcessor].[DataTaskRequests] WITH (READUNCOMMITTED)
+WHERE RecordType = @name AND ScheduledFor IS NOT NULL AND PartitionOf IS NULL AND WorkflowId IS NULL AND CreatedAt > CAST(@since AS datetimeoffset) AND Standing IN ('failed', 'cancelled') ORDER BY CreatedAt DESC OFFSET 0 ROWS FETCH NEXT 1000 ROWS ONLY;
+
+SELECT WorkflowId AS Id, CASE WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED)
+  WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL AND m.Standing = 'failed') THEN 'failed' ELSE 'cancelled' END AS Outcome, CreatedAt
+FROM [DataProcessor].[DataTaskRequestsWorkflows] w WITH (READUNCOMMITTED)
+WHERE Name = @name AND CreatedAt > CAST(@since AS datetimeoffset) AND EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED)
+  WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL AND 1 = 1)
+  AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] m WITH (READUNCOMMITTED)
+  WHERE m.WorkflowId = w.WorkflowId AND m.WorkflowId IS NOT NULL AND (m.Standing NOT IN ('failed', 'skipped', 'cancelled') OR EXISTS (
+      SELECT 1 FROM [DataProcessor].[DataTaskRequests] part WITH (READUNCOMMITTED)
+      WHERE part.PartitionOf = m.DataTaskId AND part.PartitionOf IS NOT NULL AND part.Standing IN ('queued', 'paused')))) ORDER BY CreatedAt DESC OFFSET 0 ROWS FETCH NEXT 1000 ROWS ONLY;
+
+-- ==== rememberSuccesses (statements/scheduled-runs.ts) ====
+
+SELECT o.RecordType, w.Name, MAX(COALESCE(w.CreatedAt, o.CreatedAt)) AS CreatedAt FROM [DataProcessor].[DataTaskRequestsOutcomes] o WITH (FORCESEEK)
+  LEFT JOIN [DataProcessor].[DataTaskRequestsWorkflows] w WITH (READUNCOMMITTED) ON w.WorkflowId = o.WorkflowId
+WHERE o.DataTaskId IN (CAST(@id0 AS uniqueidentifier)) AND o.PartitionOf IS NULL
+  AND (w.Name IS NOT NULL OR (o.WorkflowId IS NULL AND o.ScheduledFor IS NOT NULL))
+GROUP BY o.RecordType, w.Name;
+
+UPDATE [DataProcessor].[DataTaskRequestsMarks] SET SucceededAt = CAST(@at AS datetimeoffset) WHERE Name = @name AND (SucceededAt IS NULL OR SucceededAt < CAST(@at AS datetimeoffset));
 
 -- ==== recheckBlocked (statements/settle.ts) ====
 
@@ -1189,7 +1317,11 @@ COMMIT TRANSACTION;
 
 -- ==== noteLastId (statements/ticks.ts) ====
 
-UPDATE [DataProcessor].[DataTaskRequestsMarks] SET LastId = CAST(@id AS uniqueidentifier) WHERE Name = @name;
+UPDATE [DataProcessor].[DataTaskRequestsMarks] SET LastId = CAST(@id AS uniqueidentifier), Missed = NULL WHERE Name = @name;
+
+-- ==== noteMissed (statements/ticks.ts) ====
+
+UPDATE [DataProcessor].[DataTaskRequestsMarks] SET Missed = @why WHERE Name = @name;
 
 -- ==== pauseTicks (statements/ticks.ts) ====
 
@@ -1201,7 +1333,7 @@ COMMIT TRANSACTION;
 
 -- ==== readTicks (statements/ticks.ts) ====
 
-SELECT Name, MarkedAt, Schedules, Paused, LastId FROM [DataProcessor].[DataTaskRequestsMarks] WITH (READUNCOMMITTED);
+SELECT Name, MarkedAt, Schedules, Paused, LastId, Missed, SucceededAt FROM [DataProcessor].[DataTaskRequestsMarks] WITH (READUNCOMMITTED);
 
 -- ==== lockTuning (statements/tuning.ts) ====
 

@@ -8,7 +8,7 @@ const MODULES = import.meta.glob(["../../shared/store/statements/*.ts", "../../s
   eager: true,
 });
 /** They give SQL for others to send. */
-const NOT_OPERATIONS = ["inTransaction", "eventFor", "discarding", "forgettingUndos"];
+const NOT_OPERATIONS = ["inTransaction", "eventFor", "failureFor", "newAmong", "discarding", "forgettingUndos"];
 const OPERATIONS = Object.entries(MODULES).flatMap(([path, exported]) =>
   Object.keys(exported)
     .filter((name) => typeof exported[name] === "function" && !NOT_OPERATIONS.includes(name))
@@ -22,14 +22,26 @@ const key = { id, lock: "lock", owner: "owner" };
 const edge = { taskId: id, dependsOnId: "b" };
 const work = { statements: ["SELECT 'the statements'"], values: {} };
 const page = { cursor: "1", totalCount: null, pageLimit: null, resetAttempts: false };
-const failure = { message: "", costsAttempt: true, pageLimit: null };
+const failure = { message: "", detail: {}, costsAttempt: true, pageLimit: null };
 const entry = { hash: "hash", ledger: "ledger", key: "key", content: "1" };
 const keeper = { id, purpose: "undo" };
-const rejections = [{ position: 1, record: {}, error: "" }];
+const rejections = [{ position: 1, record: {}, error: "", replaces: 1 }];
+const SCHEDULES = ["processor", "workflow"].map((kind) => ({ kind, name: "Nightly" }));
 
 /** For each operation, the arguments after the first: one list for each form that its SQL takes. */
 const CALLS = {
   applyControl: ["pause", "resume", "cancel", "retry"].map((control) => [ids, control, "task"]),
+  assignFailures: [[[{ id, lastId: 1 }], "b"]],
+  moveAlertTimes: [[[], [1]]],
+  noteMissed: [["name", "why"]],
+  readAlertTimes: [[]],
+  readFailures: [[id]],
+  readLastRejectionId: [[id]],
+  readLastSuccess: SCHEDULES.map((schedule) => [schedule]),
+  readStoppedRuns: SCHEDULES.map((schedule) => [schedule, new Date(0), 1000]),
+  readUntold: [[100]],
+  rememberSuccesses: [[ids]],
+  saveTitle: [[key, "title"]],
   blockAgain: [[key]],
   changeWithCheckpoint: [[key, { sql: "UPDATE TheTable SET x = 1", values: {}, recount: { sql: "SELECT 1" } }, page]],
   readOtherHolders: [[{ recordType: "Job", turnHash: "hash" }, ""]],
@@ -73,7 +85,10 @@ const CALLS = {
   countMembers: [[ids]],
   forgetEmptyWorkflows: [[14]],
   insertWorkflows: [[[{ id, name: "Nightly" }]]],
-  listStates: [[{ after: "", limit: 100 }]],
+  listStates: [
+    [{ limit: 100 }],
+    [{ after: "hash", search: "a", state: "held", recordType: "Job", savedBefore: "2026", limit: 100 }],
+  ],
   listWorkflowRows: [[undefined, undefined, 100]],
   makeDue: [[id]],
   cancelPartitions: [[ids]],
@@ -127,7 +142,7 @@ const CALLS = {
   insertTasks: [[[{ id, recordType: "Job", parameters: "{}", priority: 0, maxAttempts: 3 }]]],
   listRejections: [{ id }, { id, partitionOf: "b" }].map((task) => [task, 0, 100]),
   listTasks: [undefined, "completed", "running", "queued"].map((state) => [
-    { state, search: state === "completed", limit: 100 },
+    { state, search: state === "completed" ? "a" : undefined, limit: 100 },
   ]),
   startClaim: [[key]],
   waitForPartitions: [[key]],
@@ -151,7 +166,7 @@ const CALLS = {
     [key, { isWhole: true, keepsReceipt: true }],
     [key, { lastStep: { ...page, state: "1" } }],
   ],
-  saveFailure: [failure, { ...failure, costsAttempt: false, pageLimit: 1 }].map((how) => [key, how]),
+  saveFailure: [failure, { ...failure, alerts: true, costsAttempt: false, pageLimit: 1 }].map((how) => [key, how]),
   saveParameters: [[key, { wholeId: id, from: "{}", to: "{}" }]],
   selectDue: [[["Job"], 100]],
   settleChanges: [[(work) => work()]],
@@ -172,6 +187,7 @@ const ROW = {
   Result: 0,
   Record: "{}",
   Shape: "{}",
+  CreatedAt: 0,
   FinishedAt: 0,
   ReadAt: 0,
   WorkflowId: "c",

@@ -23,6 +23,7 @@ const QUEUE_TABLES = [
   "History",
   "Turns",
   "Workflows",
+  "Failures",
 ];
 
 /** Gives a test file one scratch database, with an empty queue at the start of each test. */
@@ -62,7 +63,7 @@ export function useScratch() {
     const deletions = QUEUE_TABLES.map((suffix) => `DELETE FROM ${scratch.tasks}${suffix};`).join("\n");
     await scratch.database.query(
       `${deletions} DELETE FROM ${scratch.tasks}Migrations WHERE NameKey <> '*';
-       UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0, RetentionDays = NULL, UndoRetentionDays = NULL;`,
+       UPDATE ${scratch.tasks}Heartbeat SET BeatAt = NULL, ExpectedBy = NULL, FailedCycles = 0, RetentionDays = NULL, UndoRetentionDays = NULL, AlertedAt = NULL;`,
     );
   });
   afterAll(() => scratch.close());

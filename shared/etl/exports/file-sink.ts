@@ -87,6 +87,7 @@ export function fileSink<Item = unknown>(options: FileSinkOptions): Sink<Item> {
   return {
     batchSize: READY_BATCH_SIZE,
     digest: fileSinkRules.digestOf(options),
+    title: typeof options.file === "string" ? options.file : options.file.name,
     async write(records, context) {
       const writer = await writerOf(context);
       if (!opened.has(writer))

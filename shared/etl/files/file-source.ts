@@ -79,6 +79,7 @@ export function fileSource<Item, File extends RecordFile<Item>>(
   const source = {
     batchSize: READY_BATCH_SIZE,
     digest: rules.digestOf(options),
+    title: name,
     lifecycle: { open },
 
     async fetch(context) {

@@ -35,43 +35,48 @@ export const copyRowsRules = new OptionRules(
 
 /** Copies rows into another table, a range of keys at a time. Each row is copied exactly once. */
 export function copyRows(options: CopyRowsOptions): Steps {
-  return rangeSteps(copyRowsRules, options, async (relation, context, undo) => {
-    const { table } = relation;
-    const columns = options.columns && [...new Set(options.columns.map((name) => requireColumn(table, name)))];
-    const copy = await RowCopy.plan(table, options.into, context, { columns });
-    const { into } = copy;
-    const counts = { table: nameBeside(table, into), action: "insert" } as const;
-    const undoKey = undo ? keyOfCopies(relation, copy) : undefined;
-    const isPlain = !undoKey && into.onConflict !== "replace";
-    return {
-      counts,
-      alsoWrites: [into],
-      affects: [{ table: into }],
-      order: await orderOfCopies(table, copy, context),
-      statementFor: isPlain ? (condition) => copy.statementFor(condition) : undefined,
-      apply: (rows, context) =>
-        undoKey
-          ? copyKeepingUndo(relation, copy, undoKey, rows, context)
-          : copyCounting(copy, counts.table, rows, context),
-      async counter(context) {
-        let rows = 0;
-        return {
-          async add(condition, values) {
-            rows += await relation.count(context, condition, values);
-            return [{ ...counts, rows, exact: true }];
-          },
-          describeUndo: async ([copied]) => ({
-            undoBytes: Math.round(
-              Number(copied?.rows) * (await bytesARow(context, table, { a: columns ?? table.columns })),
-            ),
-          }),
-        };
-      },
-      identity: { action: "copy", target: copy.into.identity },
-      options: { into: undefined, columns: columns?.map(({ name }) => name).join(", ") },
-      resultOf: (before) => copy.project(before),
-    };
-  });
+  return rangeSteps(
+    copyRowsRules,
+    options,
+    `Copy ${options?.table} to ${options?.into}`,
+    async (relation, context, undo) => {
+      const { table } = relation;
+      const columns = options.columns && [...new Set(options.columns.map((name) => requireColumn(table, name)))];
+      const copy = await RowCopy.plan(table, options.into, context, { columns });
+      const { into } = copy;
+      const counts = { table: nameBeside(table, into), action: "insert" } as const;
+      const undoKey = undo ? keyOfCopies(relation, copy) : undefined;
+      const isPlain = !undoKey && into.onConflict !== "replace";
+      return {
+        counts,
+        alsoWrites: [into],
+        affects: [{ table: into }],
+        order: await orderOfCopies(table, copy, context),
+        statementFor: isPlain ? (condition) => copy.statementFor(condition) : undefined,
+        apply: (rows, context) =>
+          undoKey
+            ? copyKeepingUndo(relation, copy, undoKey, rows, context)
+            : copyCounting(copy, counts.table, rows, context),
+        async counter(context) {
+          let rows = 0;
+          return {
+            async add(condition, values) {
+              rows += await relation.count(context, condition, values);
+              return [{ ...counts, rows, exact: true }];
+            },
+            describeUndo: async ([copied]) => ({
+              undoBytes: Math.round(
+                Number(copied?.rows) * (await bytesARow(context, table, { a: columns ?? table.columns })),
+              ),
+            }),
+          };
+        },
+        identity: { action: "copy", target: copy.into.identity },
+        options: { into: undefined, columns: columns?.map(({ name }) => name).join(", ") },
+        resultOf: (before) => copy.project(before),
+      };
+    },
+  );
 }
 
 /** Where the target refers to itself, a row must wait for the one that its copy will refer to. */

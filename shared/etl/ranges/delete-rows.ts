@@ -39,7 +39,7 @@ export const deleteRowsRules = new OptionRules(
 
 /** Deletes rows, a range of keys at a time, with their children. What is archived is exactly what is deleted. */
 export function deleteRows(options: DeleteRowsOptions): Steps {
-  return rangeSteps(deleteRowsRules, options, async (relation, context, undo) => {
+  return rangeSteps(deleteRowsRules, options, `Delete from ${options?.table}`, async (relation, context, undo) => {
     const { table } = relation;
     const family = await planFamily(relation, options, context);
     await checkFamily(family, undo, context);

@@ -28,6 +28,7 @@ export function eachRange(options: EachRangeOptions): Steps {
   return rangeSteps(
     eachRangeRules,
     options,
+    `Walk ${options?.table}`,
     async () => ({ apply }),
     () => "unknown",
   );

@@ -56,6 +56,13 @@ export const filteredRangeOptions = {
 /** A task keeps the `values` and the `undo` of its first claim. */
 export const HARMLESS = ["values", "undo", "maxChanged"];
 
+const WORDS = {
+  update: { completed: "updated" },
+  delete: { completed: "deleted", dropped: "kept" },
+  insert: { completed: "copied", dropped: "left out" },
+  archive: { completed: "archived" },
+};
+
 /** Up to this many rows are counted. A larger table is estimated, so that no step waits for a scan of it. */
 const MOST_COUNTED = 10_000;
 
@@ -67,6 +74,7 @@ const MOST_COUNTED = 10_000;
 export function rangeSteps(
   rules: OptionRules,
   options: FilteredRangeOptions,
+  title: string,
   prepare: (relation: Relation, context: Context, undo: boolean) => Promise<RangeAction>,
   otherSql?: (context: Context) => Token[] | "unknown",
   prefersUndo = false,
@@ -96,6 +104,7 @@ export function rangeSteps(
 
   return {
     digest: rules.digestOf(options),
+    title,
     lifecycle: {
       async open(context) {
         const { relation, kept, undo, action, keys, watch, walk, beginning } = await claimOf(context);
@@ -126,6 +135,7 @@ export function rangeSteps(
             ![table, ...alsoWrites].some(({ hasTriggers }) => hasTriggers),
           keepsUndo: undo,
           counts: action.counts,
+          words: { ...(action.counts && WORDS[action.counts.action]), nothing: "No row matched." },
           maxChanged: options.maxChanged,
         };
       },

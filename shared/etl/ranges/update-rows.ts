@@ -56,7 +56,8 @@ export function updateRows(options: UpdateRowsOptions): Steps {
       resultOf: async (_, readAgain) => (await readAgain()) ?? null,
     };
   }
-  const steps = (prefersUndo: boolean) => rangeSteps(updateRowsRules, options, prepare, tokensIn, prefersUndo);
+  const steps = (prefersUndo: boolean) =>
+    rangeSteps(updateRowsRules, options, `Update ${options?.table}`, prepare, tokensIn, prefersUndo);
   return { ...steps(false), withUndo: options.undo === undefined ? () => steps(true) : undefined };
 }
 

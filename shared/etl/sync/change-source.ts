@@ -48,6 +48,7 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
   return {
     batchSize: READY_BATCH_SIZE,
     digest: changeSourceRules.digestOf(options),
+    title: options.table,
 
     lifecycle: {
       async open(context) {
@@ -69,6 +70,7 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
           types,
           kept: walk.kept,
           repeatsRecords: true,
+          words: { nothing: "No row had changed." },
         };
       },
       flush: async (context) => (await claimOf(context)).changes.walk.watch.flush(context),
@@ -81,7 +83,8 @@ export function changeSource<Item = Row>(options: ChangeSourceOptions): Source<N
       // A run that a deployment has changed halfway vouches for neither selection, so the next reads every row.
       if (!isDeepStrictEqual(run.subject, subject)) run.window.mark = null;
       const { records, last, ahead } = await changes.page(run, context);
-      const page = { records: records as Item[], walk: changes.walk, ahead };
+      const key = changes.walk.relation.keyset.columns.map(({ name }) => name);
+      const page = { records: records as Item[], key, walk: changes.walk, ahead };
       if (last) return { ...page, nextCursor: JSON.stringify({ ...run, after: last }) };
       // Only now: a run that never ends must leave the next one all of its window.
       const nextState = { ...run.subject, mark: run.window.mark, ...(run.copy && { copy: run.copy }) };

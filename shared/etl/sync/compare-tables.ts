@@ -10,7 +10,7 @@ import { parseCursor } from "./cursor.js";
 import { Mender } from "./mend/mender.js";
 import { TableSet } from "./mend/table-set.js";
 import { discardBacklogs, judged } from "./run/backlog.js";
-import { earlierRunSchema, newRun, type Run, runSchema, totalOf } from "./run/cursor.js";
+import { earlierRunSchema, newRun, type Run, runSchema, sumOf, totalOf } from "./run/cursor.js";
 import { compareOn, countRows, goRoundAgain, openedFor, previewOn } from "./run/parts.js";
 import { Step } from "./run/step.js";
 import { type PairOptions, TablePair } from "./table-pair.js";
@@ -56,6 +56,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
 
   return {
     digest: compareTablesRules.digestOf(options),
+    title: `${mend ? "Mend" : "Compare"} ${options.with.table} ${mend ? "from" : "with"} ${options.table}`,
     // The copy may be in another database, and a step that only reads should keep no writer waiting.
     transactional: false,
     ...countRows([options]),
@@ -81,6 +82,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
           ...(await openedFor(context)),
           identity: { ...facts.identity, ...own },
           kept: pair.opened.kept,
+          words: { listed: "Differences", nothing: "The tables are equal." },
           changed: (await watch.open(context)).changed,
         };
       },
@@ -91,7 +93,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
       const { cursor } = context;
       if (cursor === null) await discardBacklogs(context);
       const run: Run = cursor === null ? newRun(1) : parseCursor("compareTables", cursorSchema, cursor);
-      if (run.phase === "verdict") return verdictOn(run, context);
+      if (run.phase === "verdict") return { ...(await verdictOn(run, context)), ...totalsOf(run, mend) };
       const step = new Step((await open(context)).goal, run, context);
       await compareOn(step);
       goRoundAgain(step);
@@ -102,6 +104,7 @@ export function compareTables(options: CompareTablesOptions): Steps {
         readCount: read,
         completedCount: read - unequal,
         findings: step.findings,
+        ...totalsOf(run, mend),
       };
     },
 
@@ -110,6 +113,12 @@ export function compareTables(options: CompareTablesOptions): Steps {
       return mend ? { ...taken, findings: [] } : { ...taken, completedCount: 0, changes: [] };
     },
   };
+}
+
+function totalsOf(run: Run, mend: boolean): Pick<StepTaken, "totals" | "unlisted"> {
+  const found = totalOf(run);
+  const totals = mend ? { mended: sumOf(found) - run.unmended, "could not be mended": run.unmended } : found;
+  return { totals, unlisted: sumOf(found) - run.listed };
 }
 
 async function verdictOn(run: Run, context: StepContext): Promise<StepTaken> {

@@ -92,7 +92,13 @@ export class SyncStep {
     if (goRoundAgain(step)) run.asOf = new Date().toISOString();
     this.context.setResult(this.#result(false));
     const { read, written } = step.counts;
-    return { nextCursor: JSON.stringify(run), readCount: read, completedCount: written, findings: step.findings };
+    return {
+      nextCursor: JSON.stringify(run),
+      readCount: read,
+      completedCount: written,
+      findings: step.findings,
+      ...this.#totals(),
+    };
   }
 
   /** Before the first write to a copy whose types do not vouch for every value, reads the values. */
@@ -175,7 +181,14 @@ export class SyncStep {
     context.setResult(this.#result(true));
     for (const [at, { deferrable }] of tables.set.members.entries())
       if (tables.changes[at] && deferrable.length > 0) await this.#unfinished.delete(tables.subjects[at] as string);
-    return { nextCursor: null, readCount: 0, completedCount: 0 };
+    return { nextCursor: null, readCount: 0, completedCount: 0, ...this.#totals() };
+  }
+
+  #totals(): Pick<StepTaken, "totals" | "unlisted"> {
+    const { phase, unmended, listed } = this.#run;
+    // The check counts values that do not fit, and the run meets those again.
+    const refused = phase === "check" ? 0 : unmended;
+    return { totals: { ...syncedOf(totalOf(this.#run)), refused }, unlisted: refused - listed };
   }
 
   /** A run that has not ended well vouches for no time. */

@@ -51,6 +51,7 @@ export function syncSteps(
   }
 
   return {
+    title: `Sync ${tables.map(({ table }) => table).join(", ")}`,
     transactional: false,
     ...countRows(tables),
 
@@ -63,7 +64,8 @@ export function syncSteps(
         const { changed } = await claim.watch.open(context);
         const isUnmade = claim.creation && context.cursor !== null ? "Its copy lacks a table or a column." : undefined;
         const kept = claim.tables?.set.members[0]?.pair.opened.kept;
-        return { mostRecords, kept, options: factsIn?.(context), startOver: startOver ?? changed ?? isUnmade };
+        const words = { listed: "Refused rows", nothing: "The copy was equal already." };
+        return { mostRecords, kept, words, options: factsIn?.(context), startOver: startOver ?? changed ?? isUnmade };
       },
       flush: async (context) => (await claimOf(context)).watch.flush(context),
     },

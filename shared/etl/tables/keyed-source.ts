@@ -22,7 +22,7 @@ interface KeyedClaim {
 /** A source that reads a table or a query once, in key order. Its cursor is the key of a page's last row. */
 export function keyedSource<Item>(
   rules: OptionRules,
-  options: LockOption & { columns?: readonly string[] | undefined },
+  options: LockOption & { table?: string; columns?: readonly string[] | undefined },
   openRelation: (context: Context) => Promise<OpenedRelation>,
 ) {
   const claimOf = perClaim(async (context): Promise<KeyedClaim> => {
@@ -37,6 +37,7 @@ export function keyedSource<Item>(
   const source = {
     batchSize: READY_BATCH_SIZE,
     digest: rules.digestOf(options),
+    title: options.table ?? "A query",
 
     lifecycle: {
       async open(context) {
@@ -70,7 +71,13 @@ export function keyedSource<Item>(
         condition: allOf(walk.where, further.condition, bound.condition),
         values: { ...further.values, ...bound.values },
       };
-      return { records: records as Item[], nextCursor: last && JSON.stringify(last), walk, ahead: ahead ?? undefined };
+      return {
+        records: records as Item[],
+        nextCursor: last && JSON.stringify(last),
+        key: keyset.columns.map(({ name }) => name),
+        walk,
+        ahead: ahead ?? undefined,
+      };
     },
 
     isAtOrPast: async (cursor, checkpoint, context) =>

@@ -80,6 +80,11 @@ export function quoteNewTable(database: Database, name: string): string {
   return [schema, table].flatMap((part) => (part ? quoteName(database.engine, part) : [])).join(".");
 }
 
+function elsewhereOf(location: TableLocation, context: Pick<Context, "database">): string | undefined {
+  const { name, address } = databaseFacts(location, context);
+  return address && name;
+}
+
 export async function findTable(
   location: TableLocation,
   context: Pick<Context, "database" | "signal">,
@@ -87,7 +92,7 @@ export async function findTable(
   const database = databaseFor(location, context);
   for (const [schema, name] of readings(location.table)) {
     const table = await dialectOf(database).describe(database, schema, name, limitsFor(context));
-    if (table) return table;
+    if (table) return Object.assign(table, { elsewhere: elsewhereOf(location, context) });
   }
   return undefined;
 }
@@ -98,7 +103,9 @@ export async function openTable(
 ): Promise<Table> {
   const table = await findTable(location, context);
   if (table) return table;
-  throw unrecoverable(`Table '${location.table}' does not exist, or this login may not see it.`);
+  const elsewhere = elsewhereOf(location, context);
+  const where = elsewhere ? ` in database '${elsewhere}'` : "";
+  throw unrecoverable(`Table '${location.table}' does not exist${where}, or this login may not see it.`);
 }
 
 /** Tries a statement that matches no row, so that wrong SQL fails the task before any row changes, and is named. */

@@ -3,6 +3,8 @@ import type { Column } from "../values/column.js";
 
 export interface Table {
   name: string;
+  /** The name of its database, unless that is the queue's. */
+  elsewhere?: string | undefined;
   /** One spelling for all the ways of naming it. */
   identity: string;
   /** A name by which `openTable` finds it again. */
@@ -51,7 +53,8 @@ export function findColumn({ columns }: Table, name: string): Column | undefined
 }
 
 export function noSuchColumn(table: Table, name: string): string {
-  return `Table '${table.name}' has no column '${name}'. Its columns are: ${table.columns.map((column) => column.name).join(", ")}`;
+  const where = table.elsewhere ? ` in database '${table.elsewhere}'` : "";
+  return `Table '${table.name}'${where} has no column '${name}'. Its columns are: ${table.columns.map((column) => column.name).join(", ")}`;
 }
 
 export function requireColumn(table: Table, name: string): Column {

@@ -19,6 +19,8 @@ export function arrivals({ recordType, inbox, pattern, quietMilliseconds }: Watc
     size > 0 && (quietMilliseconds === 0 || Date.now() - changedAt >= quietMilliseconds);
 
   return {
+    title: pattern,
+    lifecycle: { open: () => ({ words: { completed: "looked at", nothing: "It found no new file." } }) },
     async fetch(context) {
       const { cursor, signal } = context;
       const history = new History(context, recordType);

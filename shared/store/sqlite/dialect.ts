@@ -48,6 +48,17 @@ export function sqliteDialect({ tableName }: TableNames): Dialect {
     timeFromText: (text) => text,
     contains: (text, part) => `instr(${text}, ${part}) > 0`,
     foldCase: (text) => `fold_case(${text})`,
+    // LIKE is many times quicker than a function of ours, and knows the case of ASCII letters only.
+    anyHas: (texts, part) =>
+      /^[ -~]*$/.test(part)
+        ? {
+            condition: texts.map((text) => `${text} LIKE @search ESCAPE '\\'`).join(" OR "),
+            search: `%${part.replace(/[\\%_]/g, "\\$&")}%`,
+          }
+        : {
+            condition: texts.map((text) => `instr(fold_case(${text}), fold_case(@search)) > 0`).join(" OR "),
+            search: part,
+          },
     firstRows: (count) => firstRows("sqlite", count),
 
     batch: (connection, statements, values, options) =>

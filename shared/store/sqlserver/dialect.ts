@@ -41,6 +41,10 @@ export function sqlServerDialect({ schemaName, tableName }: TableNames): Dialect
     timeFromText: (text) => `CAST(${text} AS datetimeoffset)`,
     contains: (text, part) => `CHARINDEX(${part}, ${text}) > 0`,
     foldCase: (text) => `LOWER(${text})`,
+    anyHas: (texts, search) => ({
+      condition: texts.map((text) => `CHARINDEX(LOWER(@search), LOWER(${text})) > 0`).join(" OR "),
+      search,
+    }),
     firstRows: (count) => firstRows("sqlserver", count),
 
     batch(connection, statements, values, options) {

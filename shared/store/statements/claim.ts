@@ -9,6 +9,7 @@ import type { ErrorDetail } from "../task.js";
 import { type Counts, KEPT_COLUMNS, maybe, type StoredTask, taskColumns, toId, toTask } from "../task.js";
 import type { Tuning } from "../tuning.js";
 import type { Writes } from "../writes.js";
+import { failureFor } from "./failures.js";
 import { eventFor } from "./history.js";
 import { RECEIPT_COLUMNS } from "./receipts.js";
 
@@ -33,6 +34,7 @@ export interface Outputs {
   /** JSON. Each replaces the stored one, if it is given. */
   state?: string | undefined;
   result?: string | undefined;
+  counted?: string | undefined;
   writes?: Writes | undefined;
 }
 
@@ -53,6 +55,8 @@ export interface FailureRow {
   costsAttempt: boolean;
   /** Fails the task even if it has attempts left. */
   halt: boolean;
+  /** If it fails for good, that is put on record for `onFailure`. */
+  alerts: boolean;
   delayMilliseconds: number;
   /** Each replaces the stored one, if it is given. */
   pageLimit?: number | null | undefined;
@@ -124,7 +128,8 @@ export async function readStatusFromOutside(sql: Sql, key: ClaimKey): Promise<Cl
   );
 }
 
-const OUTPUTS = "Result = COALESCE(@result, Result), Writes = COALESCE(@writes, Writes)";
+const OUTPUTS =
+  "Result = COALESCE(@result, Result), Counted = COALESCE(@counted, Counted), Writes = COALESCE(@writes, Writes)";
 
 function checkpointAssignments({ dialect }: Sql): string {
   return `ProcessedCursor = @cursor, FetchCursor = @cursor, SourceExhausted = @last, Basis = @bookkeeping, Positions = @positions,
@@ -148,6 +153,7 @@ function checkpointValues(checkpoint: CheckpointRow) {
   return {
     ...checkpoint,
     result: checkpoint.result,
+    counted: checkpoint.counted,
     writes: checkpoint.writes,
     bookkeeping: toColumn(checkpoint.bookkeeping),
     positions: toColumn(checkpoint.positions),
@@ -206,6 +212,10 @@ export async function saveParameters(
   return { ...toStatus(key, rows), parameters: String(rows[1]?.Parameters) };
 }
 
+export async function saveTitle(sql: Sql, key: ClaimKey, title: string): Promise<void> {
+  await sql.query(`UPDATE ${sql.tables.tasks} SET Title = @title WHERE ${fence(sql)}`, { ...key, title });
+}
+
 /** Makes a whole wait for the partitions that are inserted in the same transaction. */
 export async function waitForPartitions(sql: Sql, key: ClaimKey): Promise<ClaimStatus> {
   const split = `UPDATE ${sql.tables.tasks} SET SourceExhausted = 1, Blocked = 1, Crashes = 0 WHERE ${fence(sql)}`;
@@ -234,6 +244,7 @@ export async function saveFailure(sql: Sql, key: ClaimKey, failure: FailureRow):
        WHERE ${fence(sql)}`,
       `INSERT INTO ${tables.changes} (DataTaskId)
        SELECT DataTaskId FROM ${tables.tasks} WHERE ${fence(sql)} AND Standing = 'failed'`,
+      ...(failure.alerts ? [failureFor(sql, `${fence(sql)} AND Standing = 'failed'`)] : []),
       eventFor(sql, "'failure'", "@event", fence(sql)),
       statusQuery(sql),
     ],
@@ -244,6 +255,7 @@ export async function saveFailure(sql: Sql, key: ClaimKey, failure: FailureRow):
         `${failure.phase === "crash" ? "Gave up" : `Failed in ${failure.phase}`}: ${failure.message}`,
         4000,
       ),
+      kind: failure.detail.kind,
       pageLimit: failure.pageLimit,
       detail: JSON.stringify(failure.detail),
       bookkeeping: toColumn(failure.bookkeeping),
@@ -259,7 +271,7 @@ export type Due = Date | "now" | "unchanged";
 export async function clearMarker(
   sql: Sql,
   key: ClaimKey,
-  { due, reason, result, writes }: { due: Due; reason?: string | undefined } & Omit<Outputs, "state">,
+  { due, reason, result, counted, writes }: { due: Due; reason?: string | undefined } & Omit<Outputs, "state">,
 ): Promise<void> {
   const { dialect, tables } = sql;
   const dueAt = due === "now" ? dialect.now : due === "unchanged" ? "DueAt" : dialect.timeFromText("@dueAt");
@@ -268,12 +280,14 @@ export async function clearMarker(
       `UPDATE ${tables.tasks} SET Owner = NULL, DueAt = ${dueAt}, HeldBecause = @reason, ${OUTPUTS} WHERE ${fence(sql)}`,
     ],
     {
-      ...{ ...key, result, writes },
+      ...{ ...key, result, counted, writes },
       reason: reason ? storable(reason, 1000) : null,
       dueAt: due instanceof Date ? due.toISOString() : null,
     },
   );
 }
+
+const KEPT_TIMES = "CreatedAt, ScheduledFor, StartedAt, CheckpointAt";
 
 export interface Completion extends Outputs {
   isWhole: boolean;
@@ -290,7 +304,7 @@ export interface Completion extends Outputs {
 export async function saveCompletion(
   sql: Sql,
   key: ClaimKey,
-  { isWhole, notNeeded, lastStep, keepsReceipt, state, result, writes }: Completion,
+  { isWhole, notNeeded, lastStep, keepsReceipt, state, result, counted, writes }: Completion,
 ): Promise<ClaimStatus & { hasDependents: boolean }> {
   const { dialect, tables } = sql;
   const id = dialect.id("@id");
@@ -314,14 +328,14 @@ export async function saveCompletion(
        WHERE ${fence(sql)}`,
       ...stateStatements(sql, { state }),
       statusQuery(sql, { more: `, (${nextParent}) AS NextParent` }),
-      `INSERT INTO ${tables.outcomes} (${KEPT_COLUMNS}, CreatedAt, StartedAt, CheckpointAt, FinishedAt)
-       SELECT ${KEPT_COLUMNS}, CreatedAt, StartedAt, CheckpointAt, ${dialect.now} FROM ${completing}`,
+      `INSERT INTO ${tables.outcomes} (${KEPT_COLUMNS}, ${KEPT_TIMES}, FinishedAt)
+       SELECT ${KEPT_COLUMNS}, ${KEPT_TIMES}, ${dialect.now} FROM ${completing}`,
       ...(keepsReceipt ? [receipt] : []),
       `INSERT INTO ${tables.changes} (DataTaskId) SELECT DataTaskId FROM ${completing}`,
       `DELETE FROM ${completing}`,
       `UPDATE ${tables.tasks} SET Owner = NULL WHERE ${fence(sql)}`,
     ],
-    { ...key, ...(lastStep && checkpointValues(lastStep)), notNeeded, state, result, writes },
+    { ...key, ...(lastStep && checkpointValues(lastStep)), notNeeded, state, result, counted, writes },
   );
   return { ...toStatus(key, rows), hasDependents: toId(rows[0]?.NextParent) === key.id };
 }

@@ -20,19 +20,20 @@ const ALLOWING = {
   retry: among(TRANSITIONS.retry),
 };
 
-/** A time that the caller chose is kept, and the delay after a failure is not. */
-const retried = ({ dialect: { now } }: Sql) => `Wish = NULL, Attempts = 0, Crashes = 0, Halted = 0,
+/** A time that the caller chose is kept, and the delay after a failure is not. A partition stays under its whole's pause. */
+const retried = ({ dialect: { now, noWait }, tables }: Sql) => `Attempts = 0, Crashes = 0, Halted = 0,
+  Wish = (SELECT w.Wish FROM ${tables.tasks} w ${noWait} WHERE w.DataTaskId = t.PartitionOf AND w.Wish = 'pause'),
   DueAt = CASE WHEN DueAt > ${now} AND Attempts = 0 AND Halted = 0 THEN DueAt ELSE ${now} END`;
 
 const DONE = { pause: "Paused", resume: "Resumed", cancel: "Cancelled", retry: "Retried" };
 
-/** Acts on those of the tasks that allow it, then on their partitions. False if none does. */
+/** Acts on those of the tasks that allow it, then on their partitions. Says how many did. */
 export async function applyControl(
   sql: Sql,
   ids: readonly string[],
   control: Control,
   scope: "task" | "workflow",
-): Promise<boolean> {
+): Promise<number> {
   const { dialect, tables } = sql;
   const assignments = {
     pause: `Wish = 'pause', WishAt = ${dialect.now}`,
@@ -54,7 +55,8 @@ export async function applyControl(
     ],
     { message },
   );
-  if (changed.every((row) => Number(row.Changed) === 0)) return false;
+  const count = changed.reduce((sum, row) => sum + Number(row.Changed), 0);
+  if (count === 0) return 0;
   // Statements of their own, so that they see the partitions of a split that the first had to wait for.
   await sql.forIds(ids, (list) => {
     const ofWholes = `PartitionOf IN (${list}) AND PartitionOf IS NOT NULL`;
@@ -72,7 +74,7 @@ export async function applyControl(
        UNION ALL SELECT DataTaskId FROM ${tables.tasks} ${dialect.seek} WHERE ${ofWholes}`,
     ];
   });
-  return true;
+  return count;
 }
 
 /** Keeps any partition of these tasks from being claimed. */
@@ -89,11 +91,12 @@ export async function retryFrom(
   bookkeeping: Bookkeeping,
 ): Promise<boolean> {
   const { dialect, tables } = sql;
+  const assignments = `${retried(sql)},
+    ProcessedCursor = @cursor, FetchCursor = @cursor, Basis = @bookkeeping, SourceExhausted = 0,
+    Blocked = CASE WHEN SourceExhausted = 1 THEN 0 ELSE Blocked END,
+    SkippedBy = CASE WHEN SourceExhausted = 1 THEN NULL ELSE SkippedBy END`;
   const changed = await sql.change(
-    `UPDATE ${tables.tasks} SET ${retried(sql)},
-       ProcessedCursor = @cursor, FetchCursor = @cursor, Basis = @bookkeeping, SourceExhausted = 0,
-       Blocked = CASE WHEN SourceExhausted = 1 THEN 0 ELSE Blocked END,
-       SkippedBy = CASE WHEN SourceExhausted = 1 THEN NULL ELSE SkippedBy END
+    `${dialect.updateBySeek(tables.tasks, assignments)}
      WHERE DataTaskId = ${dialect.id("@id")} AND ${ALLOWING.retry} AND NOT (${dialect.isLocked(dialect.id("@id"))})`,
     { id, cursor, bookkeeping: toColumn(bookkeeping) },
   );
@@ -127,7 +130,8 @@ export async function clearProgress(
        SET RejectedCount = RejectedCount - (SELECT p.RejectedCount FROM ${tables.tasks} p WHERE p.DataTaskId = ${own})
        WHERE DataTaskId = ${whole}`,
       `UPDATE ${tables.tasks} SET ReadCount = 0, CompletedCount = 0, RejectedCount = 0, DroppedCount = 0,
-         TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL, Writes = NULL
+         TotalCount = NULL, PageLimit = NULL, Positions = NULL, CheckpointAt = NULL, StartedAt = NULL, Result = NULL,
+         Counted = NULL, Writes = NULL
        WHERE DataTaskId = ${own}`,
       `DELETE FROM ${tables.dependencies} WHERE DataTaskId = ${own} AND DependsOnId IN (
          SELECT DataTaskId FROM ${tables.tasks} ${dialect.seek} WHERE PartitionOf = ${own} AND PartitionOf IS NOT NULL

@@ -15,6 +15,7 @@ export async function findMissingRights(sql: Sql): Promise<string[]> {
       tables.receipts,
       tables.undos,
       tables.keptEntries,
+      tables.failures,
     ].map((table): [string, string] => [table, "DataTaskId"]),
     [tables.keptRows, "EntryId"],
     [tables.keys, "KeyHash"],

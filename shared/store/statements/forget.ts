@@ -31,6 +31,7 @@ export async function forgetTasks(sql: Sql, ids: readonly string[]): Promise<voi
     `${deleteBySeek(tables.dependencies)} WHERE DataTaskId IN (${list})`,
     `${deleteBySeek(tables.rejections)} WHERE WholeId IN (${list})`,
     `${deleteBySeek(tables.history)} WHERE WholeId IN (${list})`,
+    `${deleteBySeek(tables.failures)} WHERE AlertId IN (${list})`,
     ...forgettingUndos(sql, list),
   ]);
 }

@@ -4,6 +4,7 @@ import { maybe, toDate, toId } from "../task.js";
 
 export interface Heartbeat {
   beatAt: Date | null;
+  expectedBy: Date | null;
   /** How late the next beat is, by the database's clock. Null if no drain has ever run. */
   overdueMilliseconds: number | null;
   failedCycles: number;
@@ -44,6 +45,7 @@ export async function readHeartbeat(sql: Sql): Promise<Heartbeat> {
   );
   return {
     beatAt: maybe(toDate, row.BeatAt),
+    expectedBy: maybe(toDate, row.ExpectedBy),
     overdueMilliseconds: maybe((expectedBy) => +toDate(row.ReadAt) - +toDate(expectedBy), row.ExpectedBy),
     failedCycles: Number(row.FailedCycles ?? 0),
     heldBy: maybe(toId, row.HeldBy),

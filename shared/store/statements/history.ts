@@ -1,7 +1,7 @@
 import type { Sql } from "../sql.js";
 import { type StoredTask, toDate, toId } from "../task.js";
 
-export const EVENT_KINDS = ["start", "failure", "crash", "control", "tuning"] as const;
+export const EVENT_KINDS = ["start", "failure", "crash", "control", "tuning", "completion"] as const;
 export type EventKind = (typeof EVENT_KINDS)[number];
 
 /** For a task and its partitions together. */

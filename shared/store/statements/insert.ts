@@ -8,6 +8,7 @@ import type { Dependency } from "./read.js";
 export interface NewTask {
   id: string;
   recordType: string;
+  title?: string | null | undefined;
   parameters: string | null;
   priority: number;
   maxAttempts: number;
@@ -50,6 +51,7 @@ export function insertTasks(sql: Sql, tasks: readonly NewTask[]): Promise<void> 
     DataTaskId: id(bind(task.id)),
     CreatedAt: now,
     RecordType: bind(task.recordType),
+    Title: bind(task.title),
     Parameters: bind(task.parameters),
     Priority: bind(task.priority),
     MaxAttempts: bind(task.maxAttempts),

@@ -21,21 +21,26 @@ export const TOP: ListPosition = { createdAt: "9999-12-31T23:59:59.999Z", id: "f
 
 export async function listTasks(sql: Sql, filter: ListFilter): Promise<ListPosition[]> {
   const { recordType, search, after = TOP } = filter;
-  const rows = await sql.query(statementFor(sql, filter), { recordType, search, ...after });
+  const ids = /^[\da-f-]+$/i.test(search ?? "") ? ["DataTaskId", "WorkflowId"] : [];
+  const searched = ["Title", "RecordType", "Name", ...ids.map((id) => `CAST(${id} AS nvarchar(36))`)];
+  const found = search === undefined ? undefined : sql.dialect.anyHas(searched, search);
+  const rows = await sql.query(statementFor(sql, filter, found?.condition), {
+    recordType,
+    search: found?.search,
+    ...after,
+  });
   return rows.map((row) => ({ createdAt: String(row.CreatedText), id: toId(row.DataTaskId) }));
 }
 
 /** One whole statement for each kind of list. `census.ts` explains the test for a live claim. */
-function statementFor({ dialect, tables }: Sql, { state, search, limit }: ListFilter): string {
+function statementFor({ dialect, tables }: Sql, { state, limit }: ListFilter, found: string | undefined): string {
   const { foldCase, noWait } = dialect;
   const createdAt = dialect.timeFromText("@createdAt");
   const id = dialect.id("@id");
   const createdText = dialect.timeToText("CreatedAt");
   const firstRows = dialect.firstRows(limit);
-  const searched = ["RecordType", "Name", "CAST(DataTaskId AS nvarchar(36))", "CAST(WorkflowId AS nvarchar(36))"];
-  const found = searched.map((text) => dialect.contains(foldCase(text), foldCase("@search"))).join(" OR ");
   const ofType = `(@recordType IS NULL OR ${foldCase("RecordType")} = ${foldCase("@recordType")})`;
-  const wanted = search ? `${ofType}\nAND (${found})` : ofType;
+  const wanted = found ? `${ofType}\nAND (${found})` : ofType;
   switch (state) {
     case undefined:
       // UNION, because a task that completes meanwhile can be seen in both tables.

@@ -16,8 +16,8 @@ export interface Parent {
   locked: boolean;
   notNeeded: boolean;
   resultLength: number;
-  /** Its last error, or that of the task that it is skipped for. */
-  error: string | null;
+  /** The task that it is skipped for, or its partition that has failed. */
+  skippedBy: string | null;
 }
 
 function edgesOf({ dialect, tables }: Sql): string {
@@ -34,11 +34,10 @@ export async function readParents(sql: Sql, id: string): Promise<Parent[]> {
        p.Standing, COALESCE(o.NotNeeded, d.ParentNotNeeded) AS NotNeeded,
        CASE WHEN ${hasWorkLeft(sql, "p")} THEN 1 ELSE 0 END AS HasWorkLeft,
        CASE WHEN p.DataTaskId IS NULL THEN 0 WHEN ${isInUse(sql, "p.DataTaskId")} THEN 1 ELSE 0 END AS Locked,
-       ${dialect.lengthOf("COALESCE(o.Result, d.ParentResult)")} AS ResultLength, COALESCE(cause.LastError, p.LastError) AS Error
+       ${dialect.lengthOf("COALESCE(o.Result, d.ParentResult)")} AS ResultLength, p.SkippedBy
      ${edgesOf(sql)}
        JOIN ${tables.tasks} c ${dialect.noWait} ON c.DataTaskId = d.DataTaskId
        LEFT JOIN ${tables.tasks} p ${dialect.noWait} ON p.DataTaskId = d.DependsOnId
-       LEFT JOIN ${tables.tasks} cause ${dialect.noWait} ON cause.DataTaskId = p.SkippedBy
      WHERE d.DataTaskId = ${own} AND d.OnlyOrders IS NULL AND (d.Satisfied = 0 OR p.DataTaskId IS NULL)
        AND COALESCE(p.PartitionOf, o.PartitionOf, d.DependsOnId) <> ${own}`,
     { id },
@@ -51,7 +50,7 @@ export async function readParents(sql: Sql, id: string): Promise<Parent[]> {
     locked: row.Locked === 1,
     notNeeded: Boolean(row.NotNeeded),
     resultLength: Number(row.ResultLength ?? 0),
-    error: maybe(String, row.Error),
+    skippedBy: maybe(toId, row.SkippedBy),
   }));
 }
 

@@ -2,7 +2,7 @@ import { lenientJson } from "../../basics/json.js";
 import { storable } from "../../basics/text.js";
 import type { Rejection } from "../../processor/parts.js";
 import type { Sql } from "../sql.js";
-import type { StoredTask } from "../task.js";
+import { maybe, type StoredTask } from "../task.js";
 
 /**
  * Counts a partition's rejections on its whole, which makes partitions take turns, so that together they cannot pass the
@@ -15,10 +15,26 @@ export async function countOnWhole(sql: Sql, wholeId: string, added: number): Pr
   );
 }
 
+/** A record that has been met again takes the place of its earlier entry. */
+export interface NotedRejection extends Rejection {
+  replaces?: number | undefined;
+}
+
+export const newAmong = (rejections: readonly NotedRejection[]) =>
+  rejections.filter(({ replaces }) => replaces === undefined).length;
+
 /** Stores them, and gives how many the whole task now has. Call it last in the checkpoint's transaction. */
-export async function insertRejections(sql: Sql, task: StoredTask, rejections: readonly Rejection[]): Promise<number> {
+export async function insertRejections(
+  sql: Sql,
+  task: StoredTask,
+  rejections: readonly NotedRejection[],
+): Promise<number> {
   const { dialect, tables } = sql;
   const wholeId = task.partitionOf ?? task.id;
+  await sql.forValues(
+    rejections.flatMap(({ replaces }) => replaces ?? []),
+    (list) => `${dialect.deleteBySeek(tables.rejections)} WHERE RejectionId IN (${list})`,
+  );
   await sql.insert(tables.rejections, rejections, ({ position, record, error }, bind) => ({
     WholeId: dialect.id(bind(wholeId)),
     DataTaskId: dialect.id(bind(task.id)),
@@ -64,4 +80,13 @@ export async function listRejections(
     place: Number(row.RejectionId),
     rejection: { position: Number(row.Position), record: JSON.parse(String(row.Record)), error: String(row.Error) },
   }));
+}
+
+export async function readLastRejectionId(sql: Sql, wholeId: string): Promise<number | undefined> {
+  const { dialect, tables } = sql;
+  const [row] = await sql.query(
+    `SELECT MAX(RejectionId) AS LastId FROM ${tables.rejections} ${dialect.seek} WHERE WholeId = ${dialect.id("@wholeId")}`,
+    { wholeId },
+  );
+  return maybe(Number, row?.LastId) ?? undefined;
 }

@@ -1,5 +1,6 @@
+import { storable } from "../../basics/text.js";
 import type { Sql } from "../sql.js";
-import { maybe, toId } from "../task.js";
+import { maybe, toDate, toId } from "../task.js";
 
 /** Times are in milliseconds since 1970. */
 export interface LastTick {
@@ -13,11 +14,15 @@ export interface StoredTick extends LastTick {
   paused: boolean;
   /** The task or workflow of the last tick. */
   lastId: string | null;
+  /** Why the last tick enqueued nothing. */
+  missed: string | null;
+  /** When the last completed run that has been pruned was enqueued. */
+  succeededAt: Date | null;
 }
 
 export async function readTicks(sql: Sql): Promise<Map<string, StoredTick>> {
   const rows = await sql.query(
-    `SELECT Name, MarkedAt, Schedules, Paused, LastId FROM ${sql.tables.ticks} ${sql.dialect.noWait}`,
+    `SELECT Name, MarkedAt, Schedules, Paused, LastId, Missed, SucceededAt FROM ${sql.tables.ticks} ${sql.dialect.noWait}`,
   );
   return new Map(
     rows.map((row) => [
@@ -27,6 +32,8 @@ export async function readTicks(sql: Sql): Promise<Map<string, StoredTick>> {
         schedules: JSON.parse(String(row.Schedules ?? "{}")),
         paused: Boolean(row.Paused),
         lastId: maybe(toId, row.LastId),
+        missed: maybe(String, row.Missed),
+        succeededAt: maybe(toDate, row.SucceededAt),
       },
     ]),
   );
@@ -44,7 +51,18 @@ export async function moveTick(sql: Sql, name: string, from: number | undefined,
 }
 
 export async function noteLastId(sql: Sql, name: string, id: string): Promise<void> {
-  await sql.query(`UPDATE ${sql.tables.ticks} SET LastId = ${sql.dialect.id("@id")} WHERE Name = @name`, { name, id });
+  const { dialect, tables } = sql;
+  await sql.query(`UPDATE ${tables.ticks} SET LastId = ${dialect.id("@id")}, Missed = NULL WHERE Name = @name`, {
+    name,
+    id,
+  });
+}
+
+export async function noteMissed(sql: Sql, name: string, why: string): Promise<void> {
+  await sql.query(`UPDATE ${sql.tables.ticks} SET Missed = @why WHERE Name = @name`, {
+    name,
+    why: storable(why, 1000),
+  });
 }
 
 /** Resuming moves the tick to `now`, so that the ticks of the pause are not made up for. */

@@ -15,13 +15,14 @@ test("the history outlives a retry and completion, pages newest first, and is pr
   await scratch.database.query(`UPDATE ${scratch.tasks} SET Owner = 'gone'`);
   await queue.drain();
   expect(await told(queue, id)).toEqual([
+    "completion: Completed.",
     expect.stringMatching(/^crash: Its worker vanished/),
     "control: Retried by an operator.",
     "tuning: Tuned by an operator: priority 3.",
     "failure: Failed in run: boom",
     expect.stringMatching(/^start: Started on /),
   ]);
-  const { next } = await queue.history(id, { limit: 4 });
+  const { next } = await queue.history(id, { limit: 5 });
   expect(await queue.history(id, { after: next })).toMatchObject({ items: [{ kind: "start" }], next: null });
   expect(await queue.get(id)).toMatchObject({ state: "completed", startedAt: task.startedAt });
   await scratch.queue([], { outcomeRetentionDays: 0 }).drain();
@@ -33,7 +34,7 @@ test("slices add nothing to it, and it keeps only the latest 500 events", async 
   const handle = () => (broken ? Promise.reject(new Error("boom")) : new Promise((resolve) => setTimeout(resolve, 2)));
   const sliced = { source: numbers(10), handle, sliceMilliseconds: 1, producerBatchSize: 1 };
   const { queue, id, report } = await runOnce(scratch, sliced);
-  expect([report.claims > 3, (await told(queue, id)).length]).toEqual([true, 1]);
+  expect([report.claims > 3, (await told(queue, id)).length]).toEqual([true, 2]);
 
   broken = true;
   const failing = await queue.enqueue("Job", { maxAttempts: 1 });

@@ -11,7 +11,7 @@ import { planSinkUndo } from "../kept/sink-undo.js";
 import type { UndoOption } from "../kept/undo-log.js";
 import { CannotKeepUndo, keepsUndo } from "../kept/undo-log.js";
 import { databaseFacts, databaseFor, openTable, type TableLocation, tableOptions } from "../open.js";
-import { findColumn, isAmong, isIndexed, keyColumns, loosely } from "../table.js";
+import { findColumn, isAmong, isIndexed, keyColumns, loosely, type Table } from "../table.js";
 import { AtomicLoad } from "./atomic.js";
 import { requireFreeToClear } from "./clearing.js";
 import { readingsFor } from "./readings.js";
@@ -75,7 +75,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
       throw unrecoverable(
         "A replace or an atomic load commits with its checkpoint, so its table must be in the queue's database.",
       );
-    const target = await targetOf(options, { ...context, database });
+    const target = await targetOf(options, await openTable(options, context), { ...context, database });
     if (!isAtomic) await requireFreeToClear(target, false, { ...context, database });
     const writer = new TableWriter(options, target, await undoPlanOf(options, target, context));
     return { writer, atomic: isAtomic ? new AtomicLoad(writer, { replaces, allowEmpty }) : undefined };
@@ -103,6 +103,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
           : undefined;
       },
       transactional: true,
+      words: mode === "update" ? { completed: "updated", dropped: "left out" } : undefined,
       appends: mode === "insert",
       repeatable: mode !== "insert" && !writer.hasTriggers,
       ...(await atomic?.open(context, isRun)),
@@ -112,6 +113,7 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
   return {
     batchSize: READY_BATCH_SIZE,
     digest: tableSinkRules.digestOf(options),
+    title: options.table,
     database: options.database,
     lifecycle: {
       open: (context) => open(context, true),
@@ -128,10 +130,9 @@ export function tableSink<Item extends object = object>(options: TableSinkOption
   };
 }
 
-async function targetOf(options: TableSinkOptions, context: Context): Promise<Target> {
+async function targetOf(options: TableSinkOptions, table: Table, context: Context): Promise<Target> {
   const { ignore = [], children } = options;
   const mode = options.mode === "replace" ? "insert" : (options.mode ?? "insert");
-  const table = await openTable(options, context);
   const key = mode === "insert" ? [] : keyColumns(table, options.key);
   const target = await openTarget({ table, mode, key, ignore }, children, context);
   const warnUnindexed = ({ table, key, link }: Target, more = "") => {
