@@ -13,12 +13,15 @@ export const totalsInWords = (totals: Readonly<Record<string, number>>) =>
 function ownCounts(counts: Counts, { words = {}, totals, findings = 0 }: Counted): string[] {
   const { completedCount, droppedCount, rejectedCount } = counts;
   if (totals) return [totalsInWords(totals)];
+  // A task has no words before its first checkpoint.
+  const own: [string, number][] =
+    words.completed || completedCount > 0 ? [[words.completed ?? "done", completedCount]] : [];
   const others: [string, number][] = [
     [words.dropped ?? "dropped", droppedCount],
     ["rejected", rejectedCount - findings],
   ];
   return [
-    inWords([[words.completed ?? "done", completedCount], ...others.filter(([, count]) => count > 0)]),
+    inWords([...own, ...others.filter(([, count]) => count > 0)]),
     findings > 0 ? withNoun(findings, "conflict") : "",
   ];
 }

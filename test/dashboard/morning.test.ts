@@ -94,7 +94,7 @@ describeInBrowser("the morning after", (open) => {
     const id = await queue.enqueue("Job");
     await queue.drain();
     const page = await open(`${url}#/tasks/${id}`);
-    await expectText(region(page, "Status")).toContain("0 handled, 30 rejected.");
+    await expectText(region(page, "Status")).toContain("30 rejected.");
     await button(region(page, "Rejected records"), "Next").click();
     await expect.poll(() => rows(page).count()).toBe(10);
     bad = 2;
