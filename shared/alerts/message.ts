@@ -7,7 +7,7 @@ const LONGEST_ERROR = 300;
 /** These stand for a message that can quote a row. */
 const WITHHELD: Partial<Record<FailureKind, string>> = {
   database: "A database error.",
-  record: "A bad record.",
+  record: "An error at a record.",
   check: "One of Spillway's checks stopped it.",
 };
 
@@ -27,12 +27,13 @@ export function asPlainText(text: string): string {
 function linesOf(failures: readonly Failure[]): string[] {
   if (failures.length === 0) return ["Spillway: this is a test, and no task has failed."];
   const named = failures.slice(0, MOST_NAMED).map((failure) => {
-    const { id, name, title } = failure;
-    return `• ${asPlainText(name === id ? title : `${name}, ${title}`)} (${id}): ${asPlainText(errorOf(failure))}`;
+    const { id, name, title, recordType } = failure;
+    const called = [name !== id && name, title, !title.startsWith(recordType) && recordType].filter(Boolean).join(", ");
+    return `• ${asPlainText(called)} (${id}): ${asPlainText(errorOf(failure))}`;
   });
   const more = failures.length - named.length;
   return [
-    `Spillway: ${counted(failures.length, "task")} failed.`,
+    `Spillway: ${counted(failures.length, "failure")}.`,
     ...named,
     ...(more > 0 ? [`And ${more.toLocaleString("en-US")} more.`] : []),
   ];

@@ -41,7 +41,7 @@ async function offer(action: Action, { state, recordType, search }: ListFilter, 
   await ask({
     title: `${verb} all?`,
     body: () => [
-      h("p", {}, h("strong", {}, counted(found, `${kind} task`)), `${filter}. ${effect}`),
+      h("p", {}, h("strong", {}, counted(found, `${kind} task`)), `${filter}, with any partitions. ${effect}`),
       // While a drain works through them, the count would never hold still.
       hasMoved &&
         h("label", { class: "choice" }, h("input", { type: "checkbox", name: "any" }), "However many there are by now"),

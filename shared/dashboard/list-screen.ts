@@ -38,7 +38,7 @@ async function addressOfId(id: string): Promise<string> {
 
 function taskFinder({ state, recordType, search }: ListFilter, { processors, health }: Overview): Content {
   return finder({
-    label: "Part of a title, type or name, or an id",
+    label: "Title, type, name or id",
     text: search ?? recordType,
     async find(text) {
       location.hash = ID.test(text) ? await addressOfId(text) : listAddress({ state, search: text });

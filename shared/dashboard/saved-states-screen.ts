@@ -67,7 +67,7 @@ function row(state: SavedState, shell: Shell): Markup {
     ),
     h("td", { class: "why" }, trouble(state), asOf && behind(asOf)),
     h("td", {}, savedAt && valueCell(state)),
-    h("td", { class: "why" }, savedAt ? [moment(savedAt), h("div", {}, ago(savedAt), ", by ", saver)] : "Never"),
+    h("td", { class: "why" }, savedAt ? [moment(savedAt), h("div", {}, ago(savedAt), ", by ", saver)] : "Never saved"),
     h(
       "td",
       {},

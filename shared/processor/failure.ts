@@ -37,9 +37,12 @@ function isOfADatabase(error: object): boolean {
   );
 }
 
-/** A parser's message quotes what it was given. */
-const isOfARecord = (error: object) =>
-  [RejectRecord, RecordsAtFault, TaskFault, SyntaxError].some((kind) => error instanceof kind) || "issues" in error;
+/** A parser's message quotes what it was given, and so does the runtime's own where code has a record in hand. */
+function isOfARecord(error: object, phase: string): boolean {
+  const ofTheRuntime = ["transform", "handle", "write"].includes(phase) ? [TypeError, RangeError] : [];
+  const kinds = [RejectRecord, RecordsAtFault, TaskFault, SyntaxError, ...ofTheRuntime];
+  return kinds.some((kind) => error instanceof kind) || "issues" in error;
+}
 
 export function kindOf(error: unknown, phase: string): FailureKind {
   if (phase === "timeout" || phase === "crash") return phase;
@@ -50,7 +53,7 @@ export function kindOf(error: unknown, phase: string): FailureKind {
       if (typeof each !== "object" || each === null || chain.push(each) > MOST_CAUSES) continue;
       next.push((each as Error).cause, ...(each instanceof AggregateError ? each.errors : []));
     }
-    if (chain.some(isOfARecord)) return "record";
+    if (chain.some((each) => isOfARecord(each, phase))) return "record";
     if (chain.some(isOfADatabase)) return "database";
     return chain.some((each) => each instanceof SpillwayError) ? "check" : "processor";
   } catch {

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { chunks, groupBy, halving } from "../basics/collections.js";
 import { invalid, parseRequest, SpillwayError } from "../basics/errors.js";
 import { counted } from "../basics/text.js";
+import { commandOf } from "../store/command-tasks.js";
 import type { Runtime } from "../store/runtime.js";
 import { applyControl } from "../store/statements/control.js";
 import { type ListFilter, listTasks } from "../store/statements/list.js";
@@ -26,31 +27,39 @@ const ALLOWING: Record<Action, TaskState[]> = {
   cancel: ["waiting", "queued", "running", "paused", "failed", "skipped"],
 };
 
-type Found = Pick<StoredTask, "id" | "partitionOf" | "workflowId">;
-
-/** A partition is left out if its whole is there, since that stands for it. */
-async function findAll({ store }: Runtime, states: TaskState[], filter: Omit<ListFilter, "limit">): Promise<Found[]> {
-  const found = new Map<string, Found>();
+/** A whole stands for its partitions. An alert is cancelled only by name, or a cancel of a backlog would silence it. */
+async function findAll(runtime: Runtime, action: Action, states: TaskState[], filter: Omit<ListFilter, "limit">) {
+  const { store, registry } = runtime;
+  const spared = action === "cancel" && !filter.recordType ? registry.onFailure?.processor.recordType : undefined;
+  const found = new Set<string>();
   for (const state of states) {
     for (let after: ListFilter["after"]; ; ) {
       const page = await store.run(listTasks, { ...filter, state, after, limit: TASKS_AT_ONCE });
       const ids = page.map(({ id }) => id);
-      for (const { id, partitionOf, workflowId } of await store.run(readTasks, ids, "DataTaskId", "outline"))
-        found.set(id, { id, partitionOf, workflowId });
+      for (const { id, partitionOf, recordType } of await store.run(readTasks, ids, "DataTaskId", "outline"))
+        if (!partitionOf && recordType !== spared) found.add(id);
       if (page.length < TASKS_AT_ONCE) break;
       after = page.at(-1);
     }
   }
-  return [...found.values()].filter(({ partitionOf }) => !partitionOf || !found.has(partitionOf));
+  return [...found];
+}
+
+function requireFreeToRetry({ recordType, stopRequest }: StoredTask): void {
+  const command = commandOf(recordType);
+  if (command)
+    throw new SpillwayError("conflict", `Only its command runs it. Run the same \`spillway ${command}\` again.`);
+  if (stopRequest === "pause") throw new SpillwayError("conflict", "It is paused too, and a retry would end that.");
 }
 
 /** All of them or none. The members of a workflow are judged together, as in a retry of that. */
-async function apply(runtime: Runtime, action: Action, states: TaskState[], found: readonly Found[]): Promise<number> {
+async function apply(runtime: Runtime, action: Action, states: TaskState[], found: readonly string[]): Promise<number> {
   const { store } = runtime;
-  const ids = found.map(({ id }) => id).sort();
+  const ids = found.toSorted();
   if (action === "cancel") return store.transactOnce((sql) => applyControl(sql, ids, action, "task"));
   const read = await store.run(readTasks, ids, "DataTaskId", "outline");
   const tasks = read.filter(({ standing }) => states.some((state) => state === standing));
+  tasks.forEach(requireFreeToRetry);
   for (const [, together] of groupBy(tasks, ({ id, workflowId }) => workflowId ?? id))
     await requireSafeRetry(runtime, together, {});
   return store.transactOnce(async (sql) => {
@@ -72,7 +81,7 @@ export async function controlAll(runtime: Runtime, action: Action, given: BulkOp
     throw invalid("state", `To ${action}, expected one of ${ALLOWING[action].join(", ")}`);
   // Someone meant those to stop, so only a filter that names them retries cancelled tasks.
   const states = state ? [state] : ALLOWING[action].filter((each) => each !== "cancelled");
-  const found = await findAll(runtime, states, filter);
+  const found = await findAll(runtime, action, states, filter);
   const result: BulkResult = { found: found.length, changed: 0, refused: [] };
   if (expected !== undefined && expected !== found.length) {
     throw new SpillwayError(
@@ -90,7 +99,7 @@ export async function controlAll(runtime: Runtime, action: Action, given: BulkOp
         if (!isRefusal(error)) throw error;
         if (some.length > 1) return "halve";
         if (result.refused.length < MOST_REFUSALS_LISTED)
-          result.refused.push({ id: (some[0] as Found).id, reason: error.message });
+          result.refused.push({ id: some[0] as string, reason: error.message });
       }
       return true;
     });

@@ -105,8 +105,12 @@ async function restart(
   if (task.partitionOf) await countOnWhole(sql, task.partitionOf, 0);
   const checkpoint = checkpointOf(task);
   const replacedCursor = cursor === null || checkpoint === null || checkpoint === cursor ? undefined : checkpoint;
-  const mayMeetAgain = cursor !== null && task.rejectedCount > 0;
-  const rereadsUpTo = mayMeetAgain ? await readLastRejectionId(sql, task.partitionOf ?? task.id) : undefined;
+  const mayMeetAgain = cursor !== null && cursor !== checkpoint && task.rejectedCount > 0;
+  const rereadsUpTo = mayMeetAgain
+    ? await readLastRejectionId(sql, task.partitionOf ?? task.id)
+    : cursor === null
+      ? undefined
+      : task.bookkeeping.rereadsUpTo;
   const afresh = {
     countsBegun: undefined,
     overflow: undefined,

@@ -136,3 +136,16 @@ test("one that needs parameters is refused at start-up", () => {
   const onFailure = step("Alert", undefined, { parameters: z.object({ to: z.string() }) });
   expect(() => scratch.queue([], { onFailure })).toThrow("each of its parameters needs a default");
 });
+
+test("an error of the runtime that quotes a record is of that kind", async () => {
+  const job = {
+    recordType: "Job",
+    source: numbers(1),
+    handle: (n) => Object.defineProperty(n, "x", {}),
+    maxAttempts: 1,
+  };
+  const { queue, alerts } = setUp([job]);
+  await queue.enqueue("Job");
+  await queue.drain();
+  expect(alerts).toMatchObject([[{ kind: "record" }]]);
+});

@@ -32,7 +32,7 @@ const boom = () => Promise.reject(new Error("boom"));
 test("it posts the failure as text, and as a card", async () => {
   const { queue, id, bodies } = await setUp(boom);
   await queue.drain();
-  const lines = ["Spillway: 1 task failed.", `• Job (${id}): boom`];
+  const lines = ["Spillway: 1 failure.", `• Job (${id}): boom`];
   expect(bodies).toMatchObject([{ type: "message", text: lines.join("\n"), count: 1 }]);
   const [{ contentType, content }] = bodies[0].attachments;
   expect([contentType, content.body.map(({ inlines }) => inlines[0].text)]).toEqual([
@@ -83,7 +83,14 @@ test("other tasks run while the receiver keeps it waiting", async () => {
 
 test("text mentions no one and makes no link, and a long list is counted", () => {
   const message = "<!channel> @here <at>Ann</at> #ops [x](https://example.org/a) www.example.org &lt;\nb";
-  const failures = range(1000).map((id) => ({ id, name: id, title: message, kind: "processor", message }));
+  const failures = range(1000).map((id) => ({
+    id,
+    name: id,
+    title: message,
+    recordType: "Job",
+    kind: "processor",
+    message,
+  }));
   const { text, ...rest } = messageFor(failures, new URL("https://hooks.slack.com/services/x"));
   expect(text).not.toMatch(/[<>]|[@#&]\w|\]\(|:\/\/|\w\.\w/);
   expect(text.replaceAll("\u200b", "")).toContain("‹!channel› @here");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { RetryLater } from "../../shared/index.js";
 import { NEVER, serve } from "../http/api.js";
 import { numbers, range, step, useScratch } from "../support/harness.js";
 import { cli } from "../support/processes.js";
@@ -78,4 +79,22 @@ test("the command line shows the count, and takes an id or a filter", async () =
     stdout: "Retried 2 tasks.\n",
     stderr: "Would retry 2 tasks.\n",
   });
+});
+
+test("it leaves alone an alert, the partitions of a task that goes on, a pause, and a command's own task", async () => {
+  const held = () => Promise.reject(new RetryLater({ at: "2040-01-01" }));
+  const source = { ...numbers(1), split: (count) => range(count) };
+  const split = { recordType: "Split", source, handle: (_, { partition }) => (partition === 1 ? boom() : held()) };
+  const command = step("Import:0123456789abcdef", boom);
+  const queue = scratch.queue([split, command, step("A", boom)], { maxAttempts: 1, onFailure: step("Alert", held) });
+  const whole = await queue.enqueue("Split", { partitions: 3 });
+  await queue.enqueue(command);
+  await queue.drain();
+  expect([(await counts(queue)).queued, (await queue.cancelAll({ state: "queued" })).found]).toEqual([3, 0]);
+  await queue.pause(whole);
+  const { changed, refused } = await queue.retryAll({ state: "failed" });
+  expect([changed, refused.map(({ reason }) => reason).sort()]).toEqual([
+    0,
+    [expect.stringContaining("paused"), expect.stringContaining("spillway import")],
+  ]);
 });

@@ -64,7 +64,7 @@ function check(migration: Migration): Listed {
   const { name, verify, ...fields }: Migration = Object(migration);
   const verifications = verify === undefined ? undefined : [verify].flat();
   const own = ownFields.safeParse({ ...fields, name, verify: verifications });
-  const processor = { ...fields, recordType: PREFIX + name } as Processor;
+  const processor = { title: PREFIX + name, ...fields, recordType: PREFIX + name } as Processor;
   const faults = own.success ? faultsIn(processor) : describeProblems(problemsOf(own.error));
   if (faults) throw invalidMigration(name, `${faults}.`);
   const { version, needed, setup, source, transform, handle, sink, run, steps } = fields;

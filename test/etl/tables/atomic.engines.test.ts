@@ -211,3 +211,35 @@ test("a table that refers to itself is replaced whatever the order of its rows, 
   expect(task).toMatchObject({ state: "completed", completedCount: 8, rejectedCount: 1 });
   expect(await scratch.rows(table)).toEqual([1, 2, 3, 5, 6, 7, 8, 9].map((id) => [id, bossOf(id)]));
 });
+
+test.each([1, 3])(
+  "a replace that failed at record %i does not take the place of a later one unasked",
+  async (failsAt) => {
+    const table = await oldPrices();
+    let broken = true;
+    const load = defineProcessor({
+      ...{
+        recordType: "Load",
+        source: numbers(4),
+        sink: tableSink({ table, mode: "replace" }),
+        maxAttempts: 1,
+        ...SMALL,
+      },
+      transform: (Id, { parameters: Price }) =>
+        broken && Id === failsAt ? Promise.reject(new Error("boom")) : { Id, Price },
+    });
+    const queue = scratch.queue([load]);
+    const pricesAfter = async (step) => {
+      await step;
+      await queue.drain();
+      return scratch.column(`SELECT DISTINCT Price FROM ${table}`);
+    };
+    const monday = await queue.enqueue(load, { parameters: 1 });
+    await queue.drain();
+    broken = false;
+    expect(await pricesAfter(queue.enqueue(load, { parameters: 2 }))).toEqual([2]);
+    expect(await pricesAfter(queue.retryAll({ state: "failed" }))).toEqual([2]);
+    expect((await queue.get(monday)).lastError.message).toContain("A load that began after this one has replaced");
+    expect(await pricesAfter(queue.retry(monday, { cursor: null, repeatWrites: true }))).toEqual([1]);
+  },
+);

@@ -8,6 +8,7 @@ import { dialectOf, limitsFor } from "../open.js";
 import { deletionsOfAll, hasRows, requireFreeToClear } from "./clearing.js";
 import { HeldRow, holdRows, takeHeldRows } from "./held-rows.js";
 import { parentsFirst } from "./parents-first.js";
+import { ReplaceOrder } from "./replace-order.js";
 import type { TableRow } from "./rows.js";
 import { bulkOf } from "./rows.js";
 import type { TableWriter } from "./table-writer.js";
@@ -24,6 +25,7 @@ export interface AtomicOptions {
 export class AtomicLoad {
   readonly #columns: string;
   readonly #what: string;
+  readonly #order: ReplaceOrder | undefined;
   #adds = false;
 
   constructor(
@@ -32,6 +34,7 @@ export class AtomicLoad {
   ) {
     const facts = writer.tables.map(({ columns }) => columns.map(({ name, declared }) => [name, declared]));
     this.#columns = digestOf(JSON.stringify(facts), 16);
+    this.#order = options.replaces ? new ReplaceOrder(writer.target.table) : undefined;
     this.#what = options.replaces ? "A replace" : "An atomic load";
   }
 
@@ -43,6 +46,7 @@ export class AtomicLoad {
       throw unrecoverable(`${this.#what} is one transaction, so enqueue its task without partitions.`);
     if (published) return context.hasEnded ? {} : { startOver: "Its rows have been written already." };
     await requireFreeToClear(target, this.options.replaces, context);
+    if (isRun) await this.#order?.open(context);
     if (isRun && context.position === undefined) await context.keptRows().discard("record");
     return {
       publish: this.#publish,
@@ -82,6 +86,7 @@ export class AtomicLoad {
       for (const table of tables) await dialect.lockTable(connection, table, limits);
       for (const sql of replaces ? deletionsOfAll(target, dialect) : []) await connection.execute(sql, {}, limits);
     }, limitsFor(context));
+    await this.#order?.publish(context);
 
     const write = (held: unknown[], context: WriteContext) =>
       writer.write(
