@@ -157,7 +157,7 @@ const FUNC_INIT_CHECKS = {
     for (const code of blocksOf(page, "ts")) app.write(/^\/\/ (.*)/.exec(code)[1], code);
     const [_install, ...commands] = blocksOf(page, "sh");
     const printed = run("bash", ["-ec", commands.join("")], app.options);
-    assert.match(printed, /null -> 21.*null -> 24.*FillTotals +completed/s);
+    assert.match(printed, /null -> 21.*null -> 24.*FillTotals +Update Orders +completed/s);
   },
 
   "its app answers under the worker"(app) {

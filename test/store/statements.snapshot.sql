@@ -833,7 +833,7 @@ SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM (
   SELECT CreatedAt, DataTaskId FROM (
     SELECT CreatedAt, DataTaskId FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
     WHERE CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-      AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType)) AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
+      AND 1 = 1 AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
         OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
         OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
     ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY) live
@@ -841,13 +841,12 @@ SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM (
   SELECT CreatedAt, DataTaskId FROM (
     SELECT CreatedAt, DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED)
     WHERE CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-      AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
+      AND 1 = 1
     ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY) completed) listed
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
 SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequestsOutcomes] WITH (READUNCOMMITTED)
 WHERE CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType))
   AND (CHARINDEX(LOWER(@search), LOWER(Title)) > 0 OR CHARINDEX(LOWER(@search), LOWER(RecordType)) > 0 OR CHARINDEX(LOWER(@search), LOWER(Name)) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(DataTaskId AS nvarchar(36)))) > 0 OR CHARINDEX(LOWER(@search), LOWER(CAST(WorkflowId AS nvarchar(36)))) > 0)
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
 
@@ -858,7 +857,7 @@ WITH claimed AS (
 SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProcessor].[DataTaskRequests] t WITH (READUNCOMMITTED)
 WHERE DataTaskId IN (SELECT DataTaskId FROM claimed UNION ALL SELECT WholeId FROM claimed)
   AND CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType)) AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
+  AND 1 = 1 AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
     OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
     OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;
@@ -871,7 +870,7 @@ SELECT CAST(CreatedAt AS nvarchar(40)) AS CreatedText, DataTaskId FROM [DataProc
 WHERE Standing IN ('queued', 'split')
   AND DataTaskId NOT IN (SELECT DataTaskId FROM claimed UNION ALL SELECT WholeId FROM claimed)
   AND CreatedAt <= CAST(@createdAt AS datetimeoffset) AND (CreatedAt < CAST(@createdAt AS datetimeoffset) OR DataTaskId < CAST(@id AS uniqueidentifier))
-  AND (@recordType IS NULL OR LOWER(RecordType) = LOWER(@recordType)) AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
+  AND 1 = 1 AND (t.StartedAt IS NOT NULL OR t.Parked = 1 OR t.WishAt IS NOT NULL OR t.Tuning IS NOT NULL
     OR (t.DueAt > t.CreatedAt AND t.DueAt <= SYSDATETIMEOFFSET())
     OR EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] c WITH (READCOMMITTEDLOCK, READPAST) WHERE c.DataTaskId = t.DataTaskId))
 ORDER BY CreatedAt DESC, DataTaskId DESC OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY;

@@ -42,6 +42,7 @@ export async function digestOn(pair: TablePair, after: Key | null, context: Cont
   const tables = [pair.original, pair.copy] as const;
   const hash = newHash();
   const only: [Row[], Row[]] = [[], []];
+  const hasEnough = () => only[0].length + only[1].length >= context.limit;
   let readCount = 0;
 
   async function digestOf(table: ComparedTable, range: Range): Promise<Row> {
@@ -71,7 +72,7 @@ export async function digestOn(pair: TablePair, after: Key | null, context: Cont
   async function examineParts(range: Range, rows: number): Promise<Key | null> {
     for (let { after } = range; ; ) {
       after = await examine({ after, through: await endAfter({ ...range, after }, rows) }, rows);
-      if (after === range.through || only[0].length + only[1].length >= context.limit) return after;
+      if (after === range.through || hasEnough()) return after;
     }
   }
 
@@ -83,8 +84,11 @@ export async function digestOn(pair: TablePair, after: Key | null, context: Cont
     }
   }
 
-  const span = DIGESTED_FOR_EACH * context.limit;
-  const last = await examine({ after, through: await endAfter({ after, through: null }, span) }, span);
+  // A part at a time, since a range that differs is digested a second time.
+  const rows = Math.ceil((DIGESTED_FOR_EACH * context.limit) / PARTS);
+  let last = after;
+  for (let part = 0; part === 0 || (part < PARTS && last !== null && !hasEnough()); part++)
+    last = await examine({ after: last, through: await endAfter({ after: last, through: null }, rows) }, rows);
   const suspects: Sought[] = tables.map((from, side) => ({ rows: only[side] as Row[], from }));
   return { last, readCount, suspects };
 }

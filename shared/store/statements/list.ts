@@ -33,14 +33,18 @@ export async function listTasks(sql: Sql, filter: ListFilter): Promise<ListPosit
 }
 
 /** One whole statement for each kind of list. `census.ts` explains the test for a live claim. */
-function statementFor({ dialect, tables }: Sql, { state, limit }: ListFilter, found: string | undefined): string {
+function statementFor(
+  { dialect, tables }: Sql,
+  { state, recordType, limit }: ListFilter,
+  found: string | undefined,
+): string {
   const { foldCase, noWait } = dialect;
   const createdAt = dialect.timeFromText("@createdAt");
   const id = dialect.id("@id");
   const createdText = dialect.timeToText("CreatedAt");
   const firstRows = dialect.firstRows(limit);
-  const ofType = `(@recordType IS NULL OR ${foldCase("RecordType")} = ${foldCase("@recordType")})`;
-  const wanted = found ? `${ofType}\nAND (${found})` : ofType;
+  const ofType = recordType !== undefined && `${foldCase("RecordType")} = ${foldCase("@recordType")}`;
+  const wanted = [ofType, found && `(${found})`].filter(Boolean).join("\nAND ") || "1 = 1";
   switch (state) {
     case undefined:
       // UNION, because a task that completes meanwhile can be seen in both tables.
