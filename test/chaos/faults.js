@@ -26,11 +26,12 @@ const operate =
     const id = task.partitionOf ?? task.id;
     const isLive = LIVE_RECORD_TYPES.includes(task.recordType) || task.recordType.startsWith("Migration:");
     if (isLive && stop === "cancel") return false;
-    // The task may have ended, or another control may have got there first. Any other error fails the run.
+    // The task may have ended or been removed, or another control may have got there first. Any other error fails the run.
+    const expected = task.recordType === "Doomed" ? ["conflict", "not-found"] : ["conflict"];
     const attempt = (control) =>
       queue[control](id).then(
         () => true,
-        (error) => (error.code === "conflict" ? false : Promise.reject(error)),
+        (error) => (expected.includes(error.code) ? false : Promise.reject(error)),
       );
     if (!(await attempt(stop))) return false;
     later(setTimeout(random(400)).then(() => attempt(goOn)));

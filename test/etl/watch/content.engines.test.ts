@@ -129,6 +129,8 @@ describe.each(Object.keys(INBOXES))("a watcher of a %s", (kind) => {
     await upload(prices(2));
     await queue.tune((await loads())[0].id, { maxRejected: 1 });
     await queue.retry((await loads())[0].id);
+    expect(await attempt()).toEqual([expect.stringContaining("began after this one")]);
+    await queue.retry((await loads())[0].id, { repeatWrites: true });
     expect(await attempt()).toEqual([expect.stringContaining("was replaced")]);
     expect([await pricesNow(), await scratch.column(`SELECT COUNT(*) FROM ${table}`)]).toEqual([[2], [9]]);
   });
