@@ -159,7 +159,7 @@ export class Claim {
     if (error instanceof RetryLater) return { kind: "postponed", until: error.at, reason: error.reason };
     const { activity, unsaved } = this.#live;
     const noted =
-      (error instanceof RecordsAtFault && { overflow: toOverflow(error.rejections) }) ||
+      (error instanceof RecordsAtFault && { overflow: toOverflow(error.rejections), overflowHeading: error.heading }) ||
       (error instanceof TaskChanged && { offered: error.offered, consent: undefined });
     return {
       kind: "failed",

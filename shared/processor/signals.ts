@@ -43,14 +43,18 @@ export class TaskFault extends SpillwayError {
   }
 }
 
-/** A failure that lists records which are stored nowhere else. They show as the task's rejected ones until it goes on. */
+/** A failure that lists records which are stored nowhere else. They are in the task's list until it goes on. */
 export class RecordsAtFault extends SpillwayError {
+  /** What the records are, unless the task has rejected them. */
+  readonly heading: string | undefined;
+
   constructor(
     message: string,
     readonly rejections: readonly Rejection[],
-    details?: ErrorDetails,
+    { heading, ...details }: ErrorDetails & { heading?: string },
   ) {
     super("unrecoverable", message, details);
+    this.heading = heading;
   }
 }
 

@@ -143,13 +143,15 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
   const counted = parts.length > 0 ? countedOfWhole(parts) : task.counted;
   const isCompleted = task.standing === "completed";
   // The list of rejected records has these too.
-  const overflow = (failedPartition ?? task).bookkeeping.overflow?.length ?? 0;
+  const { overflow = [], overflowHeading } = (failedPartition ?? task).bookkeeping;
+  const rejectedCount = counts.rejectedCount + (overflowHeading ? 0 : overflow.length);
+  const onlyOverflow = counts.rejectedCount === 0 && overflow.length > 0;
   return {
     id: task.id,
     recordType: task.recordType,
     title: task.title ?? (task.exclusiveKey ? `${task.recordType} for ${task.exclusiveKey}` : task.recordType),
     state: stateOf(task.standing, around.running),
-    summary: summaryOf({ ...counts, rejectedCount: counts.rejectedCount + overflow }, counted, isCompleted),
+    summary: summaryOf({ ...counts, rejectedCount }, counted, isCompleted),
     reason: reasonFor(task, around),
     controls: usefulControls(task, parts),
     parameters: parseStored(task.parameters),
@@ -169,7 +171,7 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
     maxAttempts: task.maxAttempts,
     crashes: task.crashes,
     ...counts,
-    rejectedHeading: counted.words?.listed ?? "Rejected records",
+    rejectedHeading: (onlyOverflow && overflowHeading) || counted.words?.listed || "Rejected records",
     cursor: task.cursor,
     replacedCursor: task.bookkeeping.replacedCursor ?? null,
     lastError: error && { ...error, at: error.at.toISOString() },

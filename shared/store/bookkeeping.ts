@@ -45,6 +45,8 @@ export interface Bookkeeping {
   rereadsUpTo?: number | undefined;
   /** The bad records of the page that passed `maxRejected`, for the operator to see until the next checkpoint. */
   overflow?: Rejection[] | undefined;
+  /** What those are, if they are not rejected records but others that a failure has listed. */
+  overflowHeading?: string | undefined;
   /** Parameters that the schema had at enqueue, and that its transforms left out of the stored value. */
   transformedAway?: string[] | undefined;
 }

@@ -77,6 +77,7 @@ export class MigrationConditions implements Conditions {
     throw new RecordsAtFault(
       `Its \`verify\` found ${findings}. If the application still writes such rows, deploy the writer first. ${again}`,
       verified.listed,
+      { heading: "Rows that failed verification" },
     );
   }
 

@@ -47,6 +47,10 @@ test.each([
   }));
   expect(reason).toMatch(/found 1 row of .* where Balance = 0\..*deploy the writer first.*once more/);
   expect((await queue.rejected(taskId)).items).toMatchObject([{ record: { table: bare(table), key: { Id: 2 } } }]);
+  expect(await queue.get(taskId)).toMatchObject({
+    summary: "20 updated.",
+    rejectedHeading: "Rows that failed verification",
+  });
   expect([await migrate(queue), await balances(table)]).toEqual([["done"], [1]]);
 });
 
