@@ -42,6 +42,11 @@ BEGIN
         WHERE N''schedule:'' + LOWER(o.RecordType) = m.Name AND o.PartitionOf IS NULL)
     FROM [DataProcessor].[DataTaskRequestsMarks] m;');
 
+    -- Earlier code could forget a turn just as a task began to wait for it, and that task would never run.
+    UPDATE t SET Parked = 0 FROM [DataProcessor].[DataTaskRequests] t
+    WHERE t.Parked = 1
+      AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsTurns] u WHERE u.TurnHash = t.TurnHash);
+
     -- Each time that a task has failed for good on a host with onFailure. It goes with its alert's task.
     CREATE TABLE [DataProcessor].[DataTaskRequestsFailures] (
         FailureId  bigint IDENTITY  NOT NULL PRIMARY KEY,

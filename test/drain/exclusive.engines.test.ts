@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { defineProcessor } from "../../shared/index.js";
+import { forgetTurns } from "../../shared/store/statements/turns.js";
+import { TaskStore } from "../../shared/store/store.js";
 import { gate, numbers, range, step, useScratch } from "../support/harness.js";
 
 const scratch = useScratch();
@@ -51,6 +53,23 @@ test("a task keeps its turn through back-off and a pause, and gives it up when i
   await queue.cancel(first);
   await queue.drain();
   expect(ran).toEqual(["second"]);
+});
+
+test("a task that begins to wait just as its turn is being forgotten still runs", async () => {
+  const run = ({ parameters }) => parameters === "first" && Promise.reject(new Error("boom"));
+  const queue = scratch.queue([step("Job", run, { exclusive: true })], { retryDelayMilliseconds: 60_000 });
+  const holderId = await queue.enqueue("Job", { parameters: "first" });
+  await queue.drain();
+  const second = await queue.enqueue("Job", { parameters: "second" });
+  await queue.drain();
+  await queue.cancel(holderId);
+  const [hash] = await scratch.column(`SELECT TurnHash FROM ${scratch.tasks} WHERE Parked = 1`);
+
+  // As a drain does that saw the turn free, and did not yet see the second task.
+  const store = new TaskStore(scratch.database, queue.settings);
+  expect(await store.run(forgetTurns, [{ hash, holderId }])).toBe(true);
+  await queue.drain();
+  expect((await queue.get(second)).state).toBe("completed");
 });
 
 test("a cancelled task keeps its turn until its handler has stopped", async () => {

@@ -17,7 +17,7 @@ import { commandsFor, createTables, localTextsOf, processorsFor, writeSegments }
 const WHOLE_FILE = `Id,N\r\n${IDS.map((id) => `${id},0\r\n`).join("")}`;
 const rowsWith = (n, ids = IDS) => ids.map((Id) => ({ Id, N: n }));
 
-async function upgraded(options) {
+async function upgraded(options, beforeMigrating = () => {}) {
   const scratch = await openScratch(spillway, engine, { migrated: false });
   onTestFinished(() => scratch.close());
   const { database, schemaName, table } = scratch;
@@ -29,6 +29,7 @@ async function upgraded(options) {
   const fixture = JSON.parse(text);
   await load(scratch, fixture);
   writeSegments(scratch.folder, fixture.segments);
+  await beforeMigrating(scratch, fixture.ids);
   await spillway.migrate(database, { schemaName });
 
   const warnings = [];
@@ -61,6 +62,16 @@ test("range steps, an export, a sync and a watched file go on from their checkpo
   expect([await rows("Archive"), await rows("Purged")]).toEqual([rowsWith(0, byParity(0)), rowsWith(0, byParity(1))]);
   expect(gunzipSync(readFileSync(join(folder, "export.csv.gz"))).toString()).toBe(WHOLE_FILE);
   expect(warnings.filter((message) => /starts over|saved mark/.test(message))).toEqual([]);
+});
+
+test("a task that the release left waiting for a turn which it had forgotten runs", async () => {
+  const { queue, ids } = await upgraded(undefined, ({ database, table }, { Update }) =>
+    database.query(
+      `UPDATE ${table("DataTaskRequests")} SET Parked = 1, TurnHash = 'forgotten' WHERE DataTaskId = '${Update}'`,
+    ),
+  );
+  await queue.drain();
+  expect((await queue.get(ids.Update)).state).toBe("completed");
 });
 
 test("the same commands resume, and write each row once", async () => {

@@ -29,6 +29,9 @@ UPDATE [DataTaskRequestsMarks] AS m SET SucceededAt = (
     SELECT MAX(o.CreatedAt) FROM [DataTaskRequestsOutcomes] o
     WHERE 'schedule:' || lower(o.RecordType) = m.Name AND o.PartitionOf IS NULL);
 
+UPDATE [DataTaskRequests] AS t SET Parked = 0
+WHERE t.Parked = 1 AND NOT EXISTS (SELECT 1 FROM [DataTaskRequestsTurns] u WHERE u.TurnHash = t.TurnHash);
+
 CREATE TABLE [DataTaskRequestsFailures] (
     FailureId  INTEGER PRIMARY KEY AUTOINCREMENT,
     GroupId    TEXT NOT NULL COLLATE NOCASE,

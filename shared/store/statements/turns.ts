@@ -150,14 +150,33 @@ export async function passTurns(sql: Sql): Promise<boolean> {
     const next = await readNextInLine(sql, String(row.TurnHash));
     if (next && (await unpark(sql, next.id))) unparked = true;
   }
-  // By the holder that was seen, so that a turn which has been taken since stays.
-  const unused = rows.filter((row) => row.HasParked !== 1).slice(0, FORGOTTEN_AT_ONCE);
-  const holders = unused.flatMap((row) => maybe(toId, row.HolderId) ?? []);
-  await sql.forIds(
-    holders,
-    (list) => `DELETE FROM ${tables.turns} ${dialect.skipLocked} WHERE HolderId IN (${list}) AND StateVersion = 0`,
+  const unused = rows
+    .filter((row) => row.HasParked !== 1 && row.HolderId !== null)
+    .slice(0, FORGOTTEN_AT_ONCE)
+    .map((row) => ({ hash: String(row.TurnHash), holderId: toId(row.HolderId) }));
+  return (await forgetTurns(sql, unused)) || unparked;
+}
+
+/**
+ * Deletes turns by the holder that was seen, so that one which has been taken since stays. A task may also have been
+ * parked behind that holder since, and nothing finds it without its turn, so it is unparked. True if any was.
+ */
+export async function forgetTurns(sql: Sql, seen: readonly { hash: string; holderId: string }[]): Promise<boolean> {
+  const { dialect, tables } = sql;
+  const hashes = seen.map((_, index) => `@hash${index}`).join(", ");
+  const rows = await sql.forIds(
+    seen.map(({ holderId }) => holderId),
+    (holders) => [
+      `DELETE FROM ${tables.turns} ${dialect.skipLocked} WHERE HolderId IN (${holders}) AND StateVersion = 0`,
+      `UPDATE ${tables.tasks} SET Parked = 0 WHERE DataTaskId IN (
+         SELECT k.DataTaskId FROM ${tables.tasks} k ${dialect.noWait}
+         WHERE k.TurnHash IN (${hashes}) AND k.TurnHash IS NOT NULL AND k.Parked = 1
+           AND NOT EXISTS (SELECT 1 FROM ${tables.turns} u ${dialect.noWait} WHERE u.TurnHash = k.TurnHash))`,
+      `SELECT ${dialect.rowsChanged} AS Unparked`,
+    ],
+    Object.fromEntries(seen.map(({ hash }, index) => [`hash${index}`, hash])),
   );
-  return unparked;
+  return rows.some((row) => Number(row.Unparked) > 0);
 }
 
 /** The holders of these turns, by hash. */
