@@ -170,6 +170,8 @@ class Mirror {
       schemaName,
       logger: QUIET,
       lanes: 1,
+      // Or it would take the retention that an earlier case has stored.
+      outcomeRetentionDays: 14,
       processors: [{ ...processor, ...limits, recordType: data.name }],
     });
   }
