@@ -40,6 +40,20 @@ test.each([
   await expectEqual();
 });
 
+test.each([
+  ["number", "int NOT NULL", [1, 2, 3, 4]],
+  ["date", "date NOT NULL", ["'2026-01-01'", "'2026-01-02'", "'2049-05-26'", "'2049-05-25'"]],
+])("rows that move together may take the very %s that one would be parked at", async (_, type, [a, b, c, d]) => {
+  const { sync, expectEqual } = await becomes(
+    `${KEY}, U ${type}, V int NOT NULL`,
+    "UNIQUE (U), UNIQUE (V)",
+    [`1, ${a}, 1`, `2, ${b}, 2`],
+    [`1, ${d}, 2`, `2, ${c}, 1`],
+  );
+  expect((await sync()).error).toBeUndefined();
+  await expectEqual();
+});
+
 test("two rows trade places though no other value would pass the check", async (context) => {
   await scratch.skipOnBabelfish(context, "checks a unique index at each row, and not at the end of the statement");
   const { sync, expectEqual } = await becomes(

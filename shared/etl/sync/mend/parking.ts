@@ -30,12 +30,30 @@ export async function park(index: Place, repairs: readonly Repair[], context: Co
       isReferring(field) && field.copy.nullable
         ? () => null
         : await unusedValues(member, field, holders.length, context);
-    const changes = holders.map(({ copy = {} }, place) => ({
-      copy,
-      values: { [field.name]: unused(place, copy[field.name]) },
-    }));
+    const next = avoiding(
+      unused,
+      field,
+      repairs.filter((repair) => repair.member === member),
+    );
+    const changes = holders.map(({ copy = {} }) => ({ copy, values: { [field.name]: next(copy[field.name]) } }));
     await member.writer.park(changes, field, context);
   }
+}
+
+type Unused = (place: number, held: unknown) => unknown;
+
+/** Gives one value after another, but none that these rows have or are about to take, such as the next free number. */
+function avoiding(unused: Unused, { name, spelling }: Field, repairs: readonly Repair[]): (held: unknown) => unknown {
+  const values = repairs.flatMap(({ copy, original }) => [copy?.[name] ?? [], original?.[name] ?? []].flat());
+  const taken = new Set(values.map(spelling));
+  let place = 0;
+  return (held) => {
+    for (;;) {
+      const value = unused(place++, held);
+      // Each is passed over once, since a very short column may have no other value to offer.
+      if (!taken.delete(spelling(value))) return value;
+    }
+  };
 }
 
 /** It keeps the form of the old text, for a check or an index that depends on that. */
@@ -48,7 +66,7 @@ async function unusedValues(
   { copy: column }: Field,
   count: number,
   context: Context,
-): Promise<(place: number, held: unknown) => unknown> {
+): Promise<Unused> {
   const { kind, length, storage, precision, scale = 0 } = column;
   if (kind === "guid") return () => randomUUID();
   if (kind === "binary") return () => randomBytes(Math.min(16, length ?? 16));
