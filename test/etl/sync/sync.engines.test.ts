@@ -250,6 +250,19 @@ test("the rows that a refused run has inserted do not let the next one delete", 
   expect(await copied()).toHaveLength(3);
 });
 
+test("maxDeleted of 100% also covers rows that the run itself has inserted", async () => {
+  const { table, sync, copied } = await mirrored(
+    "Id int NOT NULL PRIMARY KEY, At datetime2 NOT NULL",
+    [`1, ${at(1)}`],
+    { changedBy: "At", maxDeleted: "100%" },
+  );
+  await sync();
+  await sql(`INSERT INTO ${table} SELECT n + 1, ${at(900)} FROM ${numbersUpTo(4)}`);
+  const throttle = async () => void ((await copied()).length > 2 && (await sql(`DELETE FROM ${table}`)));
+  expect((await sync({}, { producerBatchSize: 1, throttle })).error).toBeUndefined();
+  expect(await copied()).toEqual([]);
+});
+
 test("a where that means something else in the copy is refused, and create keeps it from that", async () => {
   const columnsBy = (...names) => `Id int NOT NULL PRIMARY KEY, State nvarchar(9) COLLATE ${either(...names)}`;
   const rows = ["1, 'open'", "2, 'Open'", "3, 'open'"];

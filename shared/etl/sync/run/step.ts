@@ -71,7 +71,8 @@ export class Step {
     const { deleted } = this.roundOf(member);
     const refused = new RefusedDeletion(member.pair, this.context);
     const before = Math.min(await this.rowsInCopy(member), await refused.rowsThen());
-    const rows = before + more;
+    // Rows that this round has inserted may have gone from the source again, and not all of those were counted.
+    const rows = Math.max(before + more, going);
     const earlier = this.tallyOf(member).found.extra - deleted;
     const refusal = await refusalToDelete(this.goal.maxDeleted, { table: member.table.name, rows, going, earlier });
     const done = totalDeleted(this.run) === 0 ? "Nothing was deleted. " : "";
