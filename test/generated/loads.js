@@ -98,6 +98,7 @@ export async function load(spillway, data, { source, transform, sink }) {
   const isNested = kind.endsWith("children");
   await fill();
   const before = await data.read(target);
+  let isPublished = false;
   return {
     definition: (changed, inPage) => ({
       exclusive: source === "changes",
@@ -115,8 +116,9 @@ export async function load(spillway, data, { source, transform, sink }) {
     // A row that changes is given again, and an insert would add it again.
     mayRefuse: source === "changes" && ["insert", "two tables", "children", "replace", "atomic insert"].includes(kind),
     async checkUnfinished({ completedCount }) {
-      // It counts no record until it has published them all.
-      if (isAtomic && completedCount === 0 && written.length > 0) assert.deepEqual(await data.read(target), before);
+      // It counts no record until it has published them all. A retry from the start then counts anew.
+      isPublished ||= completedCount > 0;
+      if (isAtomic && !isPublished && written.length > 0) assert.deepEqual(await data.read(target), before);
     },
     actual: async () => [
       isFile ? canonical(await inFile()) : await data.read(target),
@@ -135,6 +137,7 @@ export async function load(spillway, data, { source, transform, sink }) {
       for (const sql of [`DELETE FROM ${target}`, `DELETE FROM ${lines}`, `UPDATE ${table} SET Sent = 0`])
         await data.run(sql);
       await fill();
+      isPublished = false;
     },
     target: kind === "handle" || isFile || isAtomic ? undefined : target,
   };
