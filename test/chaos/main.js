@@ -31,7 +31,7 @@ const wanted = Number(options.faults ?? (engine === "sqlite" ? 1000 : 200));
 const deadline = Date.now() + Number(options.seconds) * 1000;
 const longestGap = Number(options.gap ?? (engine === "sqlite" ? 200 : 800));
 /** For the work to end after the last fault. Only a guard against a hang: a small server shared with tests is slow. */
-const PATIENCE_MILLISECONDS = engine === "sqlite" ? 180_000 : 600_000;
+const PATIENCE_MILLISECONDS = engine === "sqlite" ? 180_000 : 1_800_000;
 const FEWEST_READY_TASKS = 12;
 const READY_IN_WORKFLOWS = `Standing = 'queued' AND RecordType NOT IN ('${LIVE_RECORD_TYPES.join("', '")}') AND RecordType NOT LIKE 'Migration:%'`;
 
