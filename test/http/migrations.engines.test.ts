@@ -53,6 +53,6 @@ describeInBrowser("the dashboard's migrations", (open) => {
     await expect.poll(() => queue.drain().then(() => statesOf(queue))).toEqual(["done", "failed"]);
     await expectText(second).toMatch(/deploy the writer first/);
     await link(page, "m2").click();
-    await expectText(region(page, "Rejected records")).toMatch(/"Id":2/);
+    await expectText(region(page, "Rows that failed verification")).toMatch(/"Id":2/);
   });
 });
