@@ -1360,6 +1360,18 @@ SELECT @@ROWCOUNT AS Taken, PacedUntil, SYSDATETIMEOFFSET() AS ReadAt
 FROM [DataProcessor].[DataTaskRequests] t WITH (FORCESEEK) WHERE DataTaskId = CAST(@wholeId AS uniqueidentifier);
 COMMIT TRANSACTION;
 
+-- ==== forgetTurns (statements/turns.ts) ====
+
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
+DELETE FROM [DataProcessor].[DataTaskRequestsTurns] WITH (READCOMMITTEDLOCK, READPAST) WHERE HolderId IN (CAST(@id0 AS uniqueidentifier)) AND StateVersion = 0;
+UPDATE [DataProcessor].[DataTaskRequests] SET Parked = 0 WHERE DataTaskId IN (
+  SELECT k.DataTaskId FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED)
+  WHERE k.TurnHash IN (@hash0) AND k.TurnHash IS NOT NULL AND k.Parked = 1
+    AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsTurns] u WITH (READUNCOMMITTED) WHERE u.TurnHash = k.TurnHash));
+SELECT @@ROWCOUNT AS Unparked;
+COMMIT TRANSACTION;
+
 -- ==== lockTurn (statements/turns.ts) ====
 
 SET XACT_ABORT ON;
@@ -1403,7 +1415,15 @@ WHERE CASE WHEN EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequests] k WITH 
     AND (p.Standing IN ('queued', 'paused') OR APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(p.DataTaskId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0)) THEN 1
   WHEN APPLOCK_TEST('public', N'Excalibur.DataTask.' + LOWER(REPLACE(CAST(u.HolderId AS nvarchar(36)), N'-', N'')), 'Shared', 'Session') = 0 THEN 1 ELSE 0 END ELSE 1 END = 0;
 
+SET XACT_ABORT ON;
+BEGIN TRANSACTION;
 DELETE FROM [DataProcessor].[DataTaskRequestsTurns] WITH (READCOMMITTEDLOCK, READPAST) WHERE HolderId IN (CAST(@id0 AS uniqueidentifier)) AND StateVersion = 0;
+UPDATE [DataProcessor].[DataTaskRequests] SET Parked = 0 WHERE DataTaskId IN (
+  SELECT k.DataTaskId FROM [DataProcessor].[DataTaskRequests] k WITH (READUNCOMMITTED)
+  WHERE k.TurnHash IN (@hash0) AND k.TurnHash IS NOT NULL AND k.Parked = 1
+    AND NOT EXISTS (SELECT 1 FROM [DataProcessor].[DataTaskRequestsTurns] u WITH (READUNCOMMITTED) WHERE u.TurnHash = k.TurnHash));
+SELECT @@ROWCOUNT AS Unparked;
+COMMIT TRANSACTION;
 
 -- ==== readHolders (statements/turns.ts) ====
 

@@ -95,6 +95,7 @@ const CALLS = {
   lockTurn: [[{ hash: "hash" }]],
   noteLastId: [["name", id]],
   parkBehind: [["hash", id, "b"]],
+  forgetTurns: [[[{ hash: "hash", holderId: id }]]],
   passTurns: [[]],
   pauseTicks: [["name", true, 1]],
   readHolders: [[["hash"]]],
