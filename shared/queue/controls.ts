@@ -114,6 +114,7 @@ async function restart(
   const afresh = {
     countsBegun: undefined,
     overflow: undefined,
+    overflowHeading: undefined,
     replacedCursor,
     rereadsUpTo,
     consent: consentOf(task, options),
