@@ -59,12 +59,10 @@ test("a list of tasks with large parameters comes in shorter pages, with none le
 
 test("a count that does not finish is begun in two claims, and not in every one", async () => {
   const count = vi.fn(({ signal }) => new Promise((resolve) => signal.addEventListener("abort", () => resolve(0))));
-  const job = { source: { ...numbers(5), count }, handle: () => new Promise((resolve) => setTimeout(resolve, 2)) };
+  const job = { source: { ...numbers(5), count }, handle: () => new Promise((resolve) => setTimeout(resolve, 25)) };
   const limits = { producerBatchSize: 1, sliceMilliseconds: 1, dispatcherTimeoutMilliseconds: 4000 };
   const { task, report } = await runOnce(scratch, { ...job, ...limits });
-  expect([task.state, count.mock.calls.length]).toEqual(["completed", 2]);
-  // A timer may fire early, so one claim may take two steps.
-  expect(report.claims).toBeGreaterThan(2);
+  expect([task.state, report.claims, count.mock.calls.length]).toEqual(["completed", 5, 2]);
 });
 
 test("a large table is surveyed in stretches, and its partitions hold each row once, in even shares", async () => {
