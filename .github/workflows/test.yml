@@ -12,7 +12,7 @@ jobs:
   checks:
     name: Checks and tests, Node ${{ matrix.node }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
@@ -30,7 +30,7 @@ jobs:
   sqlserver:
     name: SQL Server, snapshot reads ${{ matrix.snapshots }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
