@@ -54,6 +54,34 @@ test.each([
   await expectEqual();
 });
 
+test.each([
+  ["date", ["'2026-01-01'", "'2026-01-02'", "'2049-05-26'"]],
+  ["datetime2", ["'2026-01-01'", "'2026-01-02'", "'2049-05-25'"]],
+  ["time", ["'08:00:00'", "'09:00:00'", "'23:59:59'"]],
+  ["float", ["1e21", "2", "3"]],
+  ["float", ["1e17", "2", "0.5"]],
+])("two rows trade a unique %s beside one that has a value to be parked at: %s", async (type, [a, b, other]) => {
+  const { sync, expectEqual } = await becomes(
+    `${KEY}, U ${type} NOT NULL`,
+    "UNIQUE (U)",
+    [`1, ${a}`, `2, ${b}`, `3, ${other}`],
+    [`1, ${b}`, `2, ${a}`, `3, ${other}`],
+  );
+  expect((await sync()).result).toMatchObject({ updated: 2 });
+  await expectEqual();
+});
+
+test("rows that move together may take the text that one would be parked at, in another letter case", async () => {
+  const { sync, expectEqual } = await becomes(
+    `${KEY}, U varchar(9) ${onSqlServer ? "" : "COLLATE NOCASE"} NOT NULL, V int NOT NULL`,
+    "UNIQUE (U), UNIQUE (V)",
+    ["1, 'a', 1", "2, 'b', 2"],
+    ["1, '~1~B', 2", "2, '~0~A', 1"],
+  );
+  expect((await sync()).result).toMatchObject({ updated: 2 });
+  await expectEqual();
+});
+
 test("two rows trade places though no other value would pass the check", async (context) => {
   await scratch.skipOnBabelfish(context, "checks a unique index at each row, and not at the end of the statement");
   const { sync, expectEqual } = await becomes(

@@ -9,6 +9,9 @@ import type { Member, Repair } from "./table-set.js";
 
 /** In 2049, which every type of date holds and few rows have. Each parked row takes an earlier day. */
 const LATE_DAY = 29_000;
+/** Fewer than the seconds of a day, and than the days from 1900 to `LATE_DAY`. */
+const MOST_TRIED = 50_000;
+const TRIED_AT_ONCE = 250;
 
 /** Moves rows out of the way in one unique index, by giving them values that nobody has. Call it in the transaction that mends them. */
 export async function park(index: Place, repairs: readonly Repair[], context: Context): Promise<void> {
@@ -25,16 +28,13 @@ export async function park(index: Place, repairs: readonly Repair[], context: Co
         holders.some((repair) => changesAt({ member, fields: [field] }, repair)),
       )
     : [own.find((field) => !isReferring(field)) ?? own[0] ?? []].flat();
+  const ofTable = repairs.filter((repair) => repair.member === member);
   for (const field of holders.length > 0 ? parked : []) {
     const unused =
       isReferring(field) && field.copy.nullable
         ? () => null
-        : await unusedValues(member, field, holders.length, context);
-    const next = avoiding(
-      unused,
-      field,
-      repairs.filter((repair) => repair.member === member),
-    );
+        : await unusedValues(member, field, holders.length + ofTable.length, context);
+    const next = avoiding(unused, field, ofTable);
     const changes = holders.map(({ copy = {} }) => ({ copy, values: { [field.name]: next(copy[field.name]) } }));
     await member.writer.park(changes, field, context);
   }
@@ -45,13 +45,15 @@ type Unused = (place: number, held: unknown) => unknown;
 /** Gives one value after another, but none that these rows have or are about to take, such as the next free number. */
 function avoiding(unused: Unused, { name, spelling }: Field, repairs: readonly Repair[]): (held: unknown) => unknown {
   const values = repairs.flatMap(({ copy, original }) => [copy?.[name] ?? [], original?.[name] ?? []].flat());
-  const taken = new Set(values.map(spelling));
+  // The index may ignore letter case.
+  const folded = (value: unknown) => spelling(value).toLowerCase();
+  const taken = new Set(values.map(folded));
   let place = 0;
   return (held) => {
     for (;;) {
       const value = unused(place++, held);
       // Each is passed over once, since a very short column may have no other value to offer.
-      if (!taken.delete(spelling(value))) return value;
+      if (!taken.delete(folded(value))) return value;
     }
   };
 }
@@ -61,20 +63,45 @@ function unusedText(place: number, held: unknown): string {
   return /^\s*[{[]/.test(`${held}`) ? `{"~":${place}}` : `~${place.toString(36)}~${held}`;
 }
 
-async function unusedValues(
+/** Leaves out of a sequence the values that a row of the copy has, until it has found `count` others. */
+async function notInCopy(
   { pair }: Member,
-  { copy: column }: Field,
-  count: number,
+  { copy: column, spelling }: Field,
+  { valueAt, count }: { valueAt: (place: number) => unknown; count: number },
   context: Context,
 ): Promise<Unused> {
+  const { walked } = pair.copy;
+  const { dialect } = walked;
+  const free: unknown[] = [];
+  for (let first = 0; free.length < count && first < MOST_TRIED; first += TRIED_AT_ONCE) {
+    const tried = Array.from({ length: TRIED_AT_ONCE }, (_, at) => valueAt(first + at));
+    const list = tried.map((_, at) => dialect.restore(column, `@spillway_tried${at}`)).join(", ");
+    const rows = await walked.query(
+      context,
+      `SELECT DISTINCT ${dialect.select(column, column.quoted)} AS spillway_held ${walked.from(`${column.quoted} IN (${list})`)}`,
+      Object.fromEntries(tried.map((value, at) => [`spillway_tried${at}`, value])),
+    );
+    const tidy = dialect.tidy(column);
+    const held = new Set(rows.map((row) => spelling(tidy?.(row.spillway_held as string) ?? row.spillway_held)));
+    free.push(...tried.filter((value) => !held.has(spelling(value))));
+  }
+  // With too few, the index refuses the rows, and says why.
+  return (place) => free[place] ?? valueAt(place);
+}
+
+async function unusedValues(member: Member, field: Field, count: number, context: Context): Promise<Unused> {
+  const column = field.copy;
+  const skippingHeld = (valueAt: (place: number) => unknown) => notInCopy(member, field, { valueAt, count }, context);
   const { kind, length, storage, precision, scale = 0 } = column;
   if (kind === "guid") return () => randomUUID();
   if (kind === "binary") return () => randomBytes(Math.min(16, length ?? 16));
-  if (kind === "time") return (place) => clockOf(86_399 - place, "");
-  if (kind.startsWith("date")) return (place) => dayOf(LATE_DAY - place);
+  if (kind === "time") return skippingHeld((place) => clockOf(86_399 - place, ""));
+  if (kind.startsWith("date")) return skippingHeld((place) => dayOf(LATE_DAY - place));
+  // One more than a large float is the same float.
+  if (kind === "float") return skippingHeld((place) => place + 0.5);
   if (kind === "text" || kind === "any")
     return (place, held) => unusedText(place, held).slice(0, length).toWellFormed();
-  const { walked } = pair.copy;
+  const { walked } = member.pair.copy;
   const extreme = (name: string) =>
     `${walked.dialect.select(column, `${name}(${column.quoted})`)} AS spillway_${name.toLowerCase()}`;
   const [row] = (await walked.query(context, `SELECT ${extreme("MIN")}, ${extreme("MAX")} ${walked.from()}`)) as [Row];
