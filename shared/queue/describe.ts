@@ -128,6 +128,12 @@ function usefulControls({ standing, stopRequest, partitionOf }: StoredTask, part
   return CONTROLS.filter((control) => useful[control]);
 }
 
+/** A failure's own records follow the rejected ones in one list. */
+function headingOf(listed: string, rejectedCount: number, ofFailure: string | undefined): string {
+  if (!ofFailure) return listed;
+  return rejectedCount === 0 ? ofFailure : `${listed}, then ${ofFailure.toLowerCase()}`;
+}
+
 function toView(task: StoredTask, around: Circumstances): TaskView {
   const { parts } = around;
   const {
@@ -145,7 +151,7 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
   // The list of rejected records has these too.
   const { overflow = [], overflowHeading } = (failedPartition ?? task).bookkeeping;
   const rejectedCount = counts.rejectedCount + (overflowHeading ? 0 : overflow.length);
-  const onlyOverflow = counts.rejectedCount === 0 && overflow.length > 0;
+  const listed = counted.words?.listed ?? "Rejected records";
   return {
     id: task.id,
     recordType: task.recordType,
@@ -171,7 +177,7 @@ function toView(task: StoredTask, around: Circumstances): TaskView {
     maxAttempts: task.maxAttempts,
     crashes: task.crashes,
     ...counts,
-    rejectedHeading: (onlyOverflow && overflowHeading) || counted.words?.listed || "Rejected records",
+    rejectedHeading: headingOf(listed, counts.rejectedCount, overflow.length > 0 ? overflowHeading : undefined),
     cursor: task.cursor,
     replacedCursor: task.bookkeeping.replacedCursor ?? null,
     lastError: error && { ...error, at: error.at.toISOString() },

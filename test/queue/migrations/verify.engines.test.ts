@@ -74,6 +74,20 @@ test.each([
   expect([await migrate(queue), await balances(table)]).toEqual([["done"], [1, 7]]);
 });
 
+test("a list with both rejected rows and rows that match says so", async () => {
+  const table = await scratch.createTable("Id int PRIMARY KEY, N int, CHECK (Id <> 1 OR N IS NULL)");
+  await scratch.execute(`INSERT INTO ${table} (Id) VALUES (1), (2), (3)`);
+  const steps = updateRows({ table, set: "N = Id", where: "Id < 3" });
+  const queue = host([defineMigration({ name: "m1", steps, maxRejected: 1, verify: { table, none: "N IS NULL" } })]);
+  expect(await migrate(queue)).toEqual(["failed"]);
+  const { taskId } = await viewOf(queue, "m1");
+  expect(await queue.get(taskId)).toMatchObject({
+    rejectedCount: 1,
+    rejectedHeading: "Rejected records, then rows that failed verification",
+  });
+  expect((await queue.rejected(taskId)).items).toHaveLength(3);
+});
+
 test("a long one goes on over many claims, counts every row, and after a failure begins again", async () => {
   const table = await scratch.accounts(3500);
   const verify = { table, none: "Id > 3300 AND Balance = 0 OR Balance = 9" };
