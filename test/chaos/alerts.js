@@ -58,7 +58,8 @@ export function alertedFailures({ scratch, queue, randomStream }) {
         await queue.remove(id);
       } while (!enough.aborted);
       const readTold = () => database.query(`SELECT Task, COUNT(*) AS Times FROM ${told} GROUP BY Task`);
-      const sumOf = (rows) => rows.reduce((sum, { Times }) => sum + Times, 0);
+      // Any other task that fails is told too.
+      const sumOf = (rows) => rows.filter(({ Task }) => failures.has(Task)).reduce((sum, { Times }) => sum + Times, 0);
       await until(async () => sumOf(await readTold()) >= own.tally.failures, giveUp);
       const times = new Map((await readTold()).map(({ Task, Times }) => [Task, Times]));
       for (const [id, count] of failures)

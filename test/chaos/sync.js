@@ -7,6 +7,8 @@ export const SYNC_RECORD_TYPES = ["Sync", "Compare"];
 const FIRST_ROWS = 100;
 /** The writer's clock ticks once a write, so how late a commit is does not depend on the machine's load. */
 const MOST_TICKS_LATE = 5;
+/** The faults can hold a sync back until the writer has deleted most of the rows that the copy has. */
+const maxDeleted = "100%";
 const timeAt = (tick) => `'${new Date(Date.UTC(2020, 0, 1, 0, 0, tick)).toJSON().slice(0, 19)}'`;
 
 export function syncProcessors() {
@@ -16,13 +18,19 @@ export function syncProcessors() {
       ...syncTable({ recordType: "Sync", table: "any", to: {} }),
       ...common,
       steps: ({ parameters: { table, copy } }) =>
-        syncTable({ table, to: { table: copy }, changedBy: "UpdatedAt", overlapMilliseconds: 1000 * MOST_TICKS_LATE })
-          .steps,
+        syncTable({
+          table,
+          to: { table: copy },
+          changedBy: "UpdatedAt",
+          overlapMilliseconds: 1000 * MOST_TICKS_LATE,
+          maxDeleted,
+        }).steps,
     },
     defineProcessor({
       recordType: "Compare",
       ...common,
-      steps: ({ parameters: { table, copy, mend } }) => compareTables({ table, with: { table: copy }, mend }),
+      steps: ({ parameters: { table, copy, mend } }) =>
+        compareTables({ table, with: { table: copy }, mend, ...(mend && { maxDeleted }) }),
       // What it found is judged here.
       maxRejected: Infinity,
     }),
@@ -91,7 +99,8 @@ class SyncedTable {
       await meanwhile();
       task = await this.queue.get(id);
     } while (!["completed", "failed"].includes(task.state) && !giveUp.aborted);
-    if (task.state !== "completed") this.#report(`${recordType} task ${id} is ${task.state}. ${task.reason}`);
+    if (task.state !== "completed")
+      this.#report(`${recordType} task ${id} is ${task.state}. ${task.reason} ${task.lastError?.message ?? ""}`);
     return task.result;
   }
 
