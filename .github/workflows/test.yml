@@ -12,7 +12,7 @@ jobs:
   checks:
     name: Checks and tests, Node ${{ matrix.node }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
