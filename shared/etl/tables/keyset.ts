@@ -7,6 +7,7 @@ import { decodeValue, encodeValue } from "../values/encoding.js";
 import type { TableDialect } from "./dialect.js";
 import type { Table } from "./table.js";
 import { KEY } from "./table.js";
+import { VALUES_A_REQUEST, valueList } from "./value-list.js";
 
 /** A row's key as JSON, with every digit and byte. */
 export type Key = Json[];
@@ -18,9 +19,6 @@ export interface KeyRange {
   /** The parameters of `condition`, and your own `values`. */
   values: Values;
 }
-
-/** Far below the 2,100 parameters of a request, and the depth of a SQLite expression. */
-const VALUES_A_REQUEST = 250;
 
 function isEncoded(value: unknown): boolean {
   if (typeof value !== "object") return true;
@@ -162,11 +160,12 @@ export class Keyset {
   among(keys: readonly (readonly unknown[])[]): KeyRange[] {
     const [column, ...others] = this.columns as [Column, ...Column[]];
     return chunks(keys, Math.ceil(VALUES_A_REQUEST / this.columns.length)).map((some) => {
+      if (others.length === 0) {
+        const { list, values } = valueList(this.dialect, column, some.flat());
+        return { condition: `${this.terms[0]} IN (${list})`, values };
+      }
       const labels = some.map((_, index) => `k${index}_`);
-      const condition =
-        others.length === 0
-          ? `${this.terms[0]} IN (${labels.map((label) => this.dialect.restore(column, `@spillway_${label}0`)).join(", ")})`
-          : `(${labels.map((label) => this.at(label)).join(" OR ")})`;
+      const condition = `(${labels.map((label) => this.at(label)).join(" OR ")})`;
       const values = some.flatMap((key, index) =>
         key.map((value, part) => [`spillway_${labels[index]}${part}`, value]),
       );

@@ -152,7 +152,7 @@ test("a difference that is gone when it is read again does not count", async () 
         request(
           {
             async query(sql, ...rest) {
-              if (sql.includes("@spillway_k0_")) await connection.query(`UPDATE ${tables.table} SET Name = 'new'`);
+              if (sql.includes("@spillway_listed0")) await connection.query(`UPDATE ${tables.table} SET Name = 'new'`);
               return connection.query(sql, ...rest);
             },
           },

@@ -71,12 +71,16 @@ test.each([
   await expectEqual();
 });
 
-test("rows that move together may take the text that one would be parked at, in another letter case", async () => {
+test.each([
+  ["in another letter case", "", "COLLATE NOCASE", ["'~1~E'", "'~0~A'"]],
+  ["with spaces after it", "", "COLLATE RTRIM", ["'~1~e '", "'~0~a '"]],
+  ["with an accent", "COLLATE Latin1_General_CI_AI", "", ["'~1~é'", "'~0~á'"]],
+])("rows that move together may take the text that one would be parked at, %s", async (_, server, sqlite, [c, d]) => {
   const { sync, expectEqual } = await becomes(
-    `${KEY}, U varchar(9) ${onSqlServer ? "" : "COLLATE NOCASE"} NOT NULL, V int NOT NULL`,
+    `${KEY}, U nvarchar(9) ${either(server, sqlite)} NOT NULL, V int NOT NULL`,
     "UNIQUE (U), UNIQUE (V)",
-    ["1, 'a', 1", "2, 'b', 2"],
-    ["1, '~1~B', 2", "2, '~0~A', 1"],
+    ["1, 'a', 1", "2, 'e', 2"],
+    [`1, ${c}, 2`, `2, ${d}, 1`],
   );
   expect((await sync()).result).toMatchObject({ updated: 2 });
   await expectEqual();

@@ -55,12 +55,11 @@ export function changesAt({ member, fields }: Place, repair: Repair): boolean {
 }
 
 /** Equal for values that any usual collation takes for one. */
+export const folded = ({ spelling }: Field, value: unknown) =>
+  spelling(value).slice(1).normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trimEnd();
+
 export const foldedAt = ({ fields }: Place, row: Row) =>
-  JSON.stringify(
-    fields.map(({ name, spelling }) =>
-      spelling(row[name]).slice(1).normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trimEnd(),
-    ),
-  );
+  JSON.stringify(fields.map((field) => folded(field, row[field.name])));
 
 /** Divides repairs into groups, so that none waits for one outside its own. */
 export function knotsOf(repairs: Repair[], waits: Wait[]): Repair[][] {

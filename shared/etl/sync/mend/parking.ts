@@ -1,17 +1,17 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import type { Row } from "../../../database/driver.js";
 import type { Context } from "../../../processor/context.js";
+import { VALUES_A_REQUEST, valueList } from "../../tables/value-list.js";
 import { signed } from "../../values/column.js";
 import { clockOf, dayOf } from "../../values/iso-time.js";
 import type { Field } from "../table-pair.js";
-import { changesAt, type Place } from "./constraints.js";
+import { changesAt, folded, type Place } from "./constraints.js";
 import type { Member, Repair } from "./table-set.js";
 
 /** In 2049, which every type of date holds and few rows have. Each parked row takes an earlier day. */
 const LATE_DAY = 29_000;
 /** Fewer than the seconds of a day, and than the days from 1900 to `LATE_DAY`. */
 const MOST_TRIED = 50_000;
-const TRIED_AT_ONCE = 250;
 
 /** Moves rows out of the way in one unique index, by giving them values that nobody has. Call it in the transaction that mends them. */
 export async function park(index: Place, repairs: readonly Repair[], context: Context): Promise<void> {
@@ -43,17 +43,16 @@ export async function park(index: Place, repairs: readonly Repair[], context: Co
 type Unused = (place: number, held: unknown) => unknown;
 
 /** Gives one value after another, but none that these rows have or are about to take, such as the next free number. */
-function avoiding(unused: Unused, { name, spelling }: Field, repairs: readonly Repair[]): (held: unknown) => unknown {
+function avoiding(unused: Unused, field: Field, repairs: readonly Repair[]): (held: unknown) => unknown {
+  const { name } = field;
   const values = repairs.flatMap(({ copy, original }) => [copy?.[name] ?? [], original?.[name] ?? []].flat());
-  // The index may ignore letter case.
-  const folded = (value: unknown) => spelling(value).toLowerCase();
-  const taken = new Set(values.map(folded));
+  const taken = new Set(values.map((value) => folded(field, value)));
   let place = 0;
   return (held) => {
     for (;;) {
       const value = unused(place++, held);
       // Each is passed over once, since a very short column may have no other value to offer.
-      if (!taken.delete(folded(value))) return value;
+      if (!taken.delete(folded(field, value))) return value;
     }
   };
 }
@@ -73,13 +72,13 @@ async function notInCopy(
   const { walked } = pair.copy;
   const { dialect } = walked;
   const free: unknown[] = [];
-  for (let first = 0; free.length < count && first < MOST_TRIED; first += TRIED_AT_ONCE) {
-    const tried = Array.from({ length: TRIED_AT_ONCE }, (_, at) => valueAt(first + at));
-    const list = tried.map((_, at) => dialect.restore(column, `@spillway_tried${at}`)).join(", ");
+  for (let first = 0; free.length < count && first < MOST_TRIED; first += VALUES_A_REQUEST) {
+    const tried = Array.from({ length: VALUES_A_REQUEST }, (_, at) => valueAt(first + at));
+    const { list, values } = valueList(dialect, column, tried);
     const rows = await walked.query(
       context,
       `SELECT DISTINCT ${dialect.select(column, column.quoted)} AS spillway_held ${walked.from(`${column.quoted} IN (${list})`)}`,
-      Object.fromEntries(tried.map((value, at) => [`spillway_tried${at}`, value])),
+      values,
     );
     const tidy = dialect.tidy(column);
     const held = new Set(rows.map((row) => spelling(tidy?.(row.spillway_held as string) ?? row.spillway_held)));
