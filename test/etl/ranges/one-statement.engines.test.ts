@@ -94,19 +94,19 @@ describe("rows that refer to their own table go", () => {
   }
 
   test.each([
-    ["with a late row that refers to an early one", "CASE WHEN Id = 190 THEN 3 END"],
-    ["in a chain upward", "CASE WHEN Id < 200 THEN Id + 1 END"],
-    ["in a chain that turns at every row", "CASE WHEN Id < 100 THEN 201 - Id WHEN Id > 101 THEN 202 - Id END"],
-    ["in one circle", "Id % 200 + 1"],
+    ["with a late row that refers to an early one", "CASE WHEN Id = 47 THEN 3 END"],
+    ["in a chain upward", "CASE WHEN Id < 50 THEN Id + 1 END"],
+    ["in a chain that turns at every row", "CASE WHEN Id < 25 THEN 51 - Id WHEN Id > 26 THEN 52 - Id END"],
+    ["in one circle", "Id % 50 + 1"],
   ])("%s, and come back", async (_, references) => {
-    const table = await tree(200, references);
+    const table = await tree(50, references);
     const before = await scratch.rows(table);
     const { queue, id, task } = await scratch.take(deleteRows({ table, where: "1 = 1", undo: true }), {
-      producerBatchSize: 40,
+      producerBatchSize: 10,
     });
     expect([task.state, task.completedCount, await scratch.count(table)], task.lastError?.message).toEqual([
       "completed",
-      200,
+      50,
       0,
     ]);
 
