@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { defineProcessor, RetryLater } from "../../shared/index.js";
-import { numbers, onSqlServer, range, runOnce, step, useScratch } from "../support/harness.js";
+import { numbers, range, runOnce, step, useScratch } from "../support/harness.js";
 
 const scratch = useScratch();
 
@@ -75,13 +75,8 @@ test("keys of any length compare exactly, and each ledger has its own", async ()
 });
 
 test("of many who add one key at once, one succeeds", async () => {
-  async function add({ ledger, database }, n) {
-    // SQL Server ends a SET with its request. Babelfish keeps an earlier one, and a duplicate would then roll back.
-    if (onSqlServer) await database.query("SET XACT_ABORT OFF");
-    return ledger("book").add("k", n);
-  }
-  const added = await inTask((context) =>
-    Promise.all(range(4).map((n) => context.database.transaction(() => add(context, n)))),
+  const added = await inTask(({ ledger, database }) =>
+    Promise.all(range(4).map((n) => database.transaction(() => ledger("book").add("k", n)))),
   );
 
   expect(added.sort()).toEqual([false, false, false, true]);
