@@ -8,12 +8,14 @@ const SETTINGS = {
   Lanes: 3,
   ProducerBatchSize: 10,
   ConsumerBatchSize: 5,
-  SliceMilliseconds: 400,
   DispatcherTimeoutMilliseconds: 20_000,
   PollingIntervalMilliseconds: 50,
   RetryDelayMilliseconds: 0,
   MaxCrashes: 0,
 };
+
+/** A step must fit in half a slice. If even an empty one does not, as on a busy server, every step shrinks to one row. */
+const SLICE_MILLISECONDS = { sqlite: 400, sqlserver: 4000 };
 
 /** A place for one worker process, which is started again whenever it is killed. */
 class Worker {
@@ -56,6 +58,7 @@ export async function startWorkers(scratch, { count, ledger, withoutFence, witho
     const env = {
       ...scratch.env,
       ...Object.fromEntries(settings),
+      DataProcessing__SliceMilliseconds: SLICE_MILLISECONDS[scratch.engine],
       CHAOS_LEDGER: ledger,
       CHAOS_FOLDER: scratch.folder,
       CHAOS_WITHOUT_LOCK: withoutLock,
