@@ -93,20 +93,27 @@ describe("rows that refer to their own table go", () => {
     return own;
   }
 
+  // A circle takes a round for each of its rows, all in one step, which a slow server must end within its timeout.
+  const size = either(50, 200);
+  const half = size / 2;
+
   test.each([
-    ["with a late row that refers to an early one", "CASE WHEN Id = 47 THEN 3 END"],
-    ["in a chain upward", "CASE WHEN Id < 50 THEN Id + 1 END"],
-    ["in a chain that turns at every row", "CASE WHEN Id < 25 THEN 51 - Id WHEN Id > 26 THEN 52 - Id END"],
-    ["in one circle", "Id % 50 + 1"],
+    ["with a late row that refers to an early one", `CASE WHEN Id = ${size - 3} THEN 3 END`],
+    ["in a chain upward", `CASE WHEN Id < ${size} THEN Id + 1 END`],
+    [
+      "in a chain that turns at every row",
+      `CASE WHEN Id < ${half} THEN ${size + 1} - Id WHEN Id > ${half + 1} THEN ${size + 2} - Id END`,
+    ],
+    ["in one circle", `Id % ${size} + 1`],
   ])("%s, and come back", async (_, references) => {
-    const table = await tree(50, references);
+    const table = await tree(size, references);
     const before = await scratch.rows(table);
     const { queue, id, task } = await scratch.take(deleteRows({ table, where: "1 = 1", undo: true }), {
-      producerBatchSize: 10,
+      producerBatchSize: size / 5,
     });
     expect([task.state, task.completedCount, await scratch.count(table)], task.lastError?.message).toEqual([
       "completed",
-      50,
+      size,
       0,
     ]);
 
