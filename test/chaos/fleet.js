@@ -4,18 +4,17 @@ import { within } from "../../dist/shared/basics/waiting.js";
 import { parseConnectionString } from "../../dist/shared/database/sqlserver/connection-string.js";
 import { startProxy } from "./proxy.js";
 
-const SETTINGS = {
+const settingsFor = (engine) => ({
   Lanes: 3,
   ProducerBatchSize: 10,
   ConsumerBatchSize: 5,
+  // A step must fit in half a slice. If even an empty one does not, as on a busy server, every step shrinks to one row.
+  SliceMilliseconds: engine === "sqlserver" ? 4000 : 400,
   DispatcherTimeoutMilliseconds: 20_000,
   PollingIntervalMilliseconds: 50,
   RetryDelayMilliseconds: 0,
   MaxCrashes: 0,
-};
-
-/** A step must fit in half a slice. If even an empty one does not, as on a busy server, every step shrinks to one row. */
-const SLICE_MILLISECONDS = { sqlite: 400, sqlserver: 4000 };
+});
 
 /** A place for one worker process, which is started again whenever it is killed. */
 class Worker {
@@ -51,14 +50,16 @@ class Worker {
 }
 
 export async function startWorkers(scratch, { count, ledger, withoutFence, withoutLock }) {
-  const settings = Object.entries(SETTINGS).map(([name, value]) => [`DataProcessing__${name}`, value]);
+  const settings = Object.entries(settingsFor(scratch.engine)).map(([name, value]) => [
+    `DataProcessing__${name}`,
+    value,
+  ]);
   const workers = [];
   for (let index = 0; index < count; index++) {
     const name = `${scratch.schemaName}-${index}`;
     const env = {
       ...scratch.env,
       ...Object.fromEntries(settings),
-      DataProcessing__SliceMilliseconds: SLICE_MILLISECONDS[scratch.engine],
       CHAOS_LEDGER: ledger,
       CHAOS_FOLDER: scratch.folder,
       CHAOS_WITHOUT_LOCK: withoutLock,
